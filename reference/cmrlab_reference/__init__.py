@@ -1,0 +1,23 @@
+"""Ground truth for calibrated multivariate regression: CVXPY solves, NumPy verifies.
+
+This package imports nothing from `cmrlab`, so one mistake cannot sit on both sides of a comparison.
+"""
+
+from .backends import BACKENDS, BackendUnavailable, why_unavailable
+from .bracket import Bracket, solve, solve_dual, solve_smoothed
+from .formulations import Dual, Primal, dual, primal, smoothed
+
+__all__ = [
+    "BACKENDS",
+    "BackendUnavailable",
+    "Bracket",
+    "Dual",
+    "Primal",
+    "dual",
+    "primal",
+    "smoothed",
+    "solve",
+    "solve_dual",
+    "solve_smoothed",
+    "why_unavailable",
+]
