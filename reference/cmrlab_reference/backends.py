@@ -1,6 +1,8 @@
 """The conic solvers: which of them can run, and with which settings."""
 
+import sys
 import warnings
+from contextlib import redirect_stdout
 from typing import Any
 
 import cvxpy as cp
@@ -10,9 +12,16 @@ from .inputs import exponent
 
 BACKENDS = ("CLARABEL", "ECOS", "SCS")
 
-_CLARABEL = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True}
+_CLARABEL = {
+    "tol_gap_abs": 1e-11,
+    "tol_gap_rel": 1e-11,
+    "tol_feas": 1e-11,
+    "accept_unknown": True,  # a stalled run still has a point worth verifying
+    "direct_solve_method": "qdldl",  # several times faster than the default on real data
+}
 
-# A backend's settings, in the order in which they are tried.
+# A backend's settings, in the order in which they are tried. SCS pays for every digit, so it
+# starts loose and resumes from its last point only while the bracket is open.
 ATTEMPTS: dict[str, list[dict[str, Any]]] = {
     "CLARABEL": [
         {**_CLARABEL, "max_step_fraction": 0.8},
@@ -53,8 +62,8 @@ def run(problem: cp.Problem, backend: str, settings: dict[str, Any], seconds: fl
     options = {"warm_start": False, **settings}  # a warm Clarabel keeps its previous settings
     if seconds is not None and backend in _TIME_LIMIT:
         options[_TIME_LIMIT[backend]] = max(seconds, 1e-6)  # to SCS, 0 means no limit
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the bracket says how accurate the answer is
+    # The bracket says how accurate the answer is. SCS prints its failures, even when not verbose.
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):
         try:
             problem.solve(solver=backend, **options)
         except (cp.SolverError, ValueError):  # SCS reports a failed factorisation as a ValueError

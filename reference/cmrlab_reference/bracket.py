@@ -117,6 +117,8 @@ def _bracket(
         # the optimal value, the backends' absolute tolerances become relative ones.
         least_squares = bounds.objective(X, Y, lam, mu, p, np.linalg.lstsq(X, Y)[0])
         s = min(best.objective, least_squares) or 1.0
+        if not all(np.isfinite(A).all() for A in (s, X / lam, Y / s)):
+            raise ValueError(f"X, Y and lam = {lam} overflow double precision when rescaled.")
         formulation = build(X / lam, Y / s, mu / s)
 
         for name, settings in attempts:
@@ -156,12 +158,12 @@ class _BestBounds:
 
     def offer(self, B: Matrix, U: Matrix) -> None:
         """Keep B, U or both if they improve the bounds. NaN loses both comparisons."""
-        if (
-            upper := bounds.objective(self.X, self.Y, self.lam, self.mu, self.p, B)
-        ) < self.objective:
+        upper = bounds.objective(self.X, self.Y, self.lam, self.mu, self.p, B)
+        if upper < self.objective:
             self.B, self.objective = B, upper
         U = bounds.feasible(self.X, self.lam, self.p, U)
-        if (lower := bounds.dual_objective(self.Y, self.mu, U)) > self.lower_bound:
+        lower = bounds.dual_objective(self.Y, self.mu, U)
+        if lower > self.lower_bound:
             self.U, self.lower_bound = U, lower
 
     @property

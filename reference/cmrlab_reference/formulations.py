@@ -1,13 +1,13 @@
 """The exact problem, its dual and the smoothed problem in CVXPY, on the data as given."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .bounds import conjugate
-from .inputs import Matrix, checked, positive
+from .inputs import checked, positive
 
 # The norms that need only linear and second-order cones.
 WITHOUT_POWER_CONE = (1, 2, np.inf)
@@ -20,8 +20,8 @@ class Primal(NamedTuple):
     B: cp.Variable
     fit: cp.Constraint
 
-    def point(self) -> tuple[Matrix | None, Matrix | None]:
-        """(B, U) from the last solve, unverified."""
+    def point(self) -> tuple[Any, Any]:
+        """(B, U) from the last solve, unverified; None where it gave no answer."""
         return self.B.value, self.fit.dual_value
 
 
@@ -32,8 +32,8 @@ class Dual(NamedTuple):
     U: cp.Variable
     correlation: cp.Constraint
 
-    def point(self) -> tuple[Matrix | None, Matrix | None]:
-        """(B, U) from the last solve, unverified."""
+    def point(self) -> tuple[Any, Any]:
+        """(B, U) from the last solve, unverified; None where it gave no answer."""
         return self.correlation.dual_value, self.U.value
 
 
@@ -64,9 +64,10 @@ def smoothed(X: ArrayLike, Y: ArrayLike, lam: float, mu: float, p: float = 2) ->
     splits A = R + √mu·W.
     """
     X, Y, lam, p = checked(X, Y, lam, p)
+    mu = positive("mu", mu)
     B = cp.Variable((X.shape[1], Y.shape[1]), name="B")
     R, W = cp.Variable(Y.shape, name="R"), cp.Variable(Y.shape, name="W")
-    fit = Y - X @ B == R + np.sqrt(positive("mu", mu)) * W
+    fit = Y - X @ B == R + mu**0.5 * W  # noqa: SIM300 (the order sets the sign of U)
     penalty, cones = _row_norms(B, p)
     cost = cp.sum(cp.norm(R, 2, axis=0)) + cp.sum_squares(W) / 2 + lam * cp.sum(penalty)
     return Primal(cp.Problem(cp.Minimize(cost), [fit, *cones]), B, fit)
@@ -75,7 +76,7 @@ def smoothed(X: ArrayLike, Y: ArrayLike, lam: float, mu: float, p: float = 2) ->
 def _row_norms(A: cp.Variable, p: float) -> tuple[cp.Expression, list[cp.Constraint]]:
     """A vector t, and constraints under which its least value is t_j = ‖A_j·‖_p."""
     if p in WITHOUT_POWER_CONE:
-        return cp.norm(A, p, axis=1), []
+        return cp.norm(A, "inf" if p == np.inf else int(p), axis=1), []
     # |A_jk| ≤ r_jk^(1/p) t_j^(1−1/p) and Σ_k r_jk = t_j. Unlike cp.pnorm, this does not round p.
     d, m = A.shape
     t, r = cp.Variable(d), cp.Variable((d, m))
