@@ -17,6 +17,9 @@ _CLARABEL = {
     "tol_gap_rel": 1e-11,
     "tol_feas": 1e-11,
     "accept_unknown": True,  # a stalled run still has a point worth verifying
+    # Power cones with p near 1 or ∞ pass through short steps, at which the defaults give up.
+    "min_switch_step_length": 1e-3,
+    "min_terminate_step_length": 1e-8,
     "direct_solve_method": "qdldl",  # several times faster than the default on real data
 }
 
@@ -25,6 +28,7 @@ _CLARABEL = {
 ATTEMPTS: dict[str, list[dict[str, Any]]] = {
     "CLARABEL": [
         {**_CLARABEL, "max_step_fraction": 0.8},
+        {**_CLARABEL, "max_step_fraction": 0.99},
         {**_CLARABEL, "max_step_fraction": 0.95, "equilibrate_enable": False},
     ],
     "ECOS": [{"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11, "max_iters": 200}],
