@@ -1,0 +1,48 @@
+"""Calibrated multivariate regression, with a proof of optimality on every answer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cmrlab.model.certificate import Certificate
+from cmrlab.model.problem import Problem, lambda_max
+from cmrlab.solvers.admm import ADMM
+from cmrlab.solvers.apg import APG
+from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
+from cmrlab.solvers.solve import solve
+
+if TYPE_CHECKING:
+    from cmrlab import datasets, plot
+    from cmrlab.verification.compare import compare
+
+__all__ = [
+    "ADMM",
+    "APG",
+    "Certificate",
+    "ConvergenceWarning",
+    "Problem",
+    "Solution",
+    "Status",
+    "compare",
+    "datasets",
+    "lambda_max",
+    "plot",
+    "solve",
+]
+
+# These bring in cvxpy, scikit-learn or matplotlib, so they load on first use.
+_LAZY_MODULES = ("datasets", "plot")
+_LAZY_NAMES = {
+    "compare": "cmrlab.verification.compare",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f"cmrlab.{name}")
+    if name in _LAZY_NAMES:
+        return getattr(import_module(_LAZY_NAMES[name]), name)
+    raise AttributeError(f"module 'cmrlab' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

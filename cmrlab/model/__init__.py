@@ -1,0 +1,1 @@
+"""The problem and its proof: norms, proximal maps, smoothing and duality. No algorithms."""

@@ -1,0 +1,107 @@
+"""Turn what users pass into float64 arrays and numbers, or say why that cannot be done."""
+
+import math
+from numbers import Integral, Real
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+
+# Within these magnitudes, squares of products of X and Y neither overflow nor underflow.
+SMALLEST, LARGEST = 1e-50, 1e50
+
+
+def as_matrix(name: str, value: ArrayLike) -> Array:
+    """A read-only float64 matrix that shares memory with `value` if it can. 1-D is one column."""
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries; fill or remove them first.")
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "biufO":
+            array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
+    if array.dtype != np.float64:
+        kind = "complex values" if array.dtype.kind == "c" else f"values of type {array.dtype}"
+        raise TypeError(f"{name} must hold real numbers, but it has {kind}.")
+    require_matrix_shape(name, array.shape)
+    return read_only(array[:, None] if array.ndim == 1 else array)
+
+
+def require_matrix_shape(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) not in (1, 2):
+        raise ValueError(f"{name} must have one or two dimensions, but its shape is {shape}.")
+    if 0 in shape:
+        raise ValueError(f"{name} is empty: its shape is {shape}.")
+
+
+def require_finite(name: str, matrix: Array) -> None:
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        found = "NaN" if np.isnan(matrix[row, column]) else "infinity"
+        raise ValueError(f"{name} must be finite, but {name}[{row}, {column}] is {found}.")
+
+
+def require_workable_size(name: str, largest: float) -> None:
+    if largest and not SMALLEST <= largest <= LARGEST:
+        raise ValueError(
+            f"The largest entry of {name} is {largest:.3g} in magnitude, outside the range "
+            f"{SMALLEST:g} to {LARGEST:g} in which its norms can be computed. Change its units."
+        )
+
+
+def as_shaped(name: str, value: ArrayLike, shape: tuple[int, int], layout: str) -> Array:
+    """A finite matrix of exactly this shape; `layout` says in words what the axes are."""
+    matrix = as_matrix(name, value)
+    if matrix.shape != shape:
+        hint = f" Did you mean {name}.T?" if matrix.shape == shape[::-1] else ""
+        raise ValueError(
+            f"{name} must have shape {shape}, {layout}, but its shape is {np.shape(value)}.{hint}"
+        )
+    require_finite(name, matrix)
+    return matrix
+
+
+def as_positive(name: str, value: object) -> float:
+    number = _as_number(name, value)
+    if not 0 < number < math.inf:
+        raise ValueError(f"{name} must be positive and finite, got {value}.")
+    return number
+
+
+def as_exponent(p: object) -> float:
+    number = _as_number("p", p)
+    if not number >= 1:
+        raise ValueError(f"p must be at least 1 (infinity is allowed), got {p}.")
+    return number
+
+
+def as_count(name: str, value: object, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be an integer, got {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, got {value}.")
+    return int(value)
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
+
+
+def read_only(array: Array) -> Array:
+    """A view that cannot be written to. The flags of `array` itself stay as they are."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _as_number(name: str, value: object) -> float:
+    if isinstance(value, np.ndarray) and value.ndim == 0:  # what np.load gives for a scalar
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a real number, got {value!r}.")
+    return float(value)

@@ -1,0 +1,58 @@
+"""The norms of the problem. The loss works on columns and the penalty on rows."""
+
+import math
+
+import numpy as np
+
+from cmrlab.model.inputs import Array
+
+
+def conjugate(p: float) -> float:
+    """The q with 1/p + 1/q = 1."""
+    if p == 1:
+        return math.inf
+    return 1.0 if p == math.inf else p / (p - 1)
+
+
+def column_norms(A: Array) -> Array:
+    """‖A_k‖₂ for each column k."""
+    return np.sqrt(np.einsum("ik,ik->k", A, A))
+
+
+def row_norms(A: Array, p: float) -> Array:
+    """‖A_j·‖_p for each row j."""
+    if p == 2:
+        return column_norms(A.T)
+    size = np.abs(A)
+    if p == 1:
+        return size.sum(axis=1)
+    largest = size.max(axis=1)
+    if p == math.inf:
+        return largest
+    # Powers of numbers in [0, 1], one of them 1, can neither overflow nor all underflow.
+    return largest * (divide(size, largest[:, None]) ** p).sum(axis=1) ** (1 / p)
+
+
+def norm_21(R: Array) -> float:
+    """‖R‖₂,₁, the sum of the columns' 2-norms: the loss."""
+    return float(column_norms(R).sum())
+
+
+def norm_1p(B: Array, p: float) -> float:
+    """‖B‖₁,ₚ, the sum of the rows' p-norms: the penalty."""
+    return float(row_norms(B, p).sum())
+
+
+def norm_inf_q(G: Array, q: float) -> float:
+    """‖G‖∞,q, the largest q-norm of a row: the dual norm of the penalty."""
+    return float(row_norms(G, q).max())
+
+
+def unit_columns(R: Array) -> Array:
+    """R with each column scaled to norm 1, zero columns staying zero: a subgradient of ‖R‖₂,₁."""
+    return divide(R, column_norms(R))
+
+
+def divide(numerator: Array, norms: Array) -> Array:
+    """numerator / norms, and 0 where a norm is 0."""
+    return numerator / np.where(norms > 0, norms, np.inf)

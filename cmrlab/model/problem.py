@@ -1,0 +1,163 @@
+"""The CMR problem, and the squared-loss problem that shares its penalty."""
+
+from abc import ABC, abstractmethod
+from copy import copy
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmrlab.model import inputs
+from cmrlab.model.design import Design, as_design
+from cmrlab.model.inputs import Array
+from cmrlab.model.norms import (
+    column_norms,
+    conjugate,
+    norm_1p,
+    norm_21,
+    norm_inf_q,
+    unit_columns,
+)
+from cmrlab.model.prox import prox_penalty
+
+
+class Regression(ABC):
+    """Minimise loss(Y − XB) + lam·‖B‖₁,ₚ. A subclass states the loss and its dual."""
+
+    def __init__(self, X: ArrayLike | Design, Y: ArrayLike, lam: float, p: float = 2) -> None:
+        self.lam = inputs.as_positive("lam", lam)
+        self.p = inputs.as_exponent(p)
+        self.design = as_design(X)
+        self.Y = inputs.read_only(inputs.as_matrix("Y", Y).copy())
+        (self.n, self.d), self.m = self.design.shape, self.Y.shape[1]
+        if len(self.Y) != self.n:
+            hint = " Did you mean Y.T?" if self.m == self.n else ""
+            raise ValueError(
+                f"X and Y need one row per sample, but X is {self.design.shape} "
+                f"and Y is {self.Y.shape}.{hint}"
+            )
+        inputs.require_finite("Y", self.Y)
+        inputs.require_workable_size("Y", np.abs(self.Y).max())
+
+    @property
+    def X(self) -> Array:
+        return self.design.matrix
+
+    @property
+    def q(self) -> float:
+        return conjugate(self.p)
+
+    @abstractmethod
+    def loss(self, R: Array) -> float: ...
+
+    @abstractmethod
+    def loss_gradient(self, R: Array) -> Array:
+        """A (sub)gradient of the loss at R: the textbook guess at the dual point."""
+
+    @abstractmethod
+    def loss_slope(self, R: Array) -> float:
+        """How fast the loss can change near R, per unit of ‖ΔR‖₂,₁."""
+
+    @abstractmethod
+    def into_dual_domain(self, U: Array) -> Array:
+        """U, moved to where the conjugate of the loss is finite."""
+
+    @abstractmethod
+    def dual_objective(self, U: Array) -> float:
+        """A lower bound on the optimum, provided that U is dual feasible."""
+
+    @cached_property
+    def correlations_at_zero(self) -> Array:
+        """Minus the gradient of the loss at B = 0."""
+        return self.design.transpose_times(self.loss_gradient(self.Y))
+
+    @cached_property
+    def lambda_max(self) -> float:
+        """The least lam at which B = 0 is optimal."""
+        return norm_inf_q(self.correlations_at_zero, self.q)
+
+    def objective(self, B: ArrayLike) -> float:
+        """F(B)."""
+        B = self.as_coefficients("B", B)
+        return self.loss(self.residual(B)) + self.penalty(B)
+
+    def residual(self, B: Array) -> Array:
+        return self.Y - self.design.times(B)
+
+    def penalty(self, B: Array) -> float:
+        return self.lam * norm_1p(B, self.p)
+
+    def prox_penalty(self, B: Array, step: float | Array) -> Array:
+        """Prox of step·lam·‖B‖₁,ₚ."""
+        return prox_penalty(B, step * self.lam, self.p)
+
+    def with_lam(self, lam: float) -> Self:
+        """The same data at another lam. Factorisations of X are shared."""
+        other = copy(self)
+        other.lam = inputs.as_positive("lam", lam)
+        return other
+
+    def as_coefficients(self, name: str, B: ArrayLike) -> Array:
+        layout = "one row per feature and one column per response"
+        return inputs.as_shaped(name, B, (self.d, self.m), layout)
+
+    def __repr__(self) -> str:
+        sizes = f"n={self.n}, d={self.d}, m={self.m}"
+        return f"{type(self).__name__}({sizes}, lam={self.lam:.6g}, p={self.p:g})"
+
+
+class Problem(Regression):
+    """Calibrated multivariate regression, with X n×d, Y n×m, B d×m and 1/p + 1/q = 1.
+
+        primal:  minimise  F(B) = Σ_k ‖Y_k − X B_k‖₂ + lam Σ_j ‖B_j·‖_p
+        dual:    maximise  ⟨Y, U⟩  subject to  ‖U_k‖₂ ≤ 1,  ‖(XᵀU)_j·‖_q ≤ lam
+
+    Nothing is centred or scaled. A float64 X is not copied, so leave it unchanged while in use.
+
+    >>> Problem(X=[[1, 0], [0, 1], [0, 0]], Y=[10, 2.4, 3.2], lam=0.6).objective([7, 0])
+    9.2
+    """
+
+    def loss(self, R: Array) -> float:
+        return norm_21(R)
+
+    def loss_gradient(self, R: Array) -> Array:
+        return unit_columns(R)
+
+    def loss_slope(self, R: Array) -> float:
+        return 1.0
+
+    def into_dual_domain(self, U: Array) -> Array:
+        return U / np.maximum(column_norms(U), 1)
+
+    def dual_objective(self, U: Array) -> float:
+        return float(np.vdot(self.Y, U))
+
+
+class SquaredLossProblem(Regression):
+    """The multi-task lasso, which is also the B-step (A.11) of ADMM.
+
+    primal:  minimise  ½‖Y − XB‖²_F + lam Σ_j ‖B_j·‖_p
+    dual:    maximise  ⟨Y, U⟩ − ½‖U‖²_F  subject to  ‖(XᵀU)_j·‖_q ≤ lam
+    """
+
+    def loss(self, R: Array) -> float:
+        return float(np.vdot(R, R)) / 2
+
+    def loss_gradient(self, R: Array) -> Array:
+        return R
+
+    def loss_slope(self, R: Array) -> float:
+        return float(column_norms(R).max())
+
+    def into_dual_domain(self, U: Array) -> Array:
+        return U
+
+    def dual_objective(self, U: Array) -> float:
+        return float(np.vdot(self.Y - U / 2, U))
+
+
+def lambda_max(X: ArrayLike | Design, Y: ArrayLike, p: float = 2) -> float:
+    """The least lam at which B = 0 is optimal: ‖XᵀU‖∞,q, where U is Y with unit columns."""
+    return Problem(X, Y, lam=1.0, p=p).lambda_max

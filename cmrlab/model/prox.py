@@ -1,0 +1,106 @@
+"""Proximal maps: prox of t·f at v is the minimiser over x of t·f(x) + ½‖x − v‖².
+
+For a norm, Moreau's identity gives prox(v) = v − (projection of v on the dual ball of radius t).
+So the result is exactly zero when the dual norm of v is at most t.
+"""
+
+import math
+
+import numpy as np
+
+from cmrlab.model.inputs import Array
+from cmrlab.model.norms import conjugate, divide, row_norms
+
+
+def prox_loss(R: Array, t: float | Array) -> Array:
+    """Prox of t·‖R‖₂,₁: each column is shortened by t. One t, or one per column."""
+    return prox_penalty(R.T, t, 2).T
+
+
+def prox_penalty(V: Array, t: float | Array, p: float) -> Array:
+    """Prox of t·‖V‖₁,ₚ for 1 ≤ p ≤ ∞. One t > 0, or one per row.
+
+    >>> prox_penalty(np.array([[3.0, 4.0], [0.3, 0.4]]), 1.0, p=2)
+    array([[2.4, 3.2],
+           [0. , 0. ]])
+    """
+    if p == 2:
+        norms = row_norms(V, 2)
+        return V * divide(np.maximum(norms - t, 0), norms)[:, None]
+    radius = np.reshape(t, (-1, 1))
+    if p == 1 or V.shape[1] == 1:
+        return V - np.clip(V, -radius, radius)
+
+    B = np.zeros(V.shape)
+    survives = row_norms(V, conjugate(p)) > t
+    if survives.any():
+        V, radius = V[survives], radius[survives] if len(radius) > 1 else radius
+        if conjugate(p) == 1:
+            size = _shrink_max_norm(np.abs(V), radius)
+        else:
+            size = radius * _shrink_p_norm(np.abs(V) / radius, p)
+        B[survives] = np.copysign(size, V)
+    return B
+
+
+def _shrink_max_norm(v: Array, t: Array) -> Array:
+    """Cut each row of v ≥ 0 at the level that removes a total of t: its ℓ₁-ball projection.
+
+    If the i largest entries are cut, the level is (their sum − t)/i. The right i gives the highest.
+    """
+    descending = -np.sort(-v, axis=1)
+    levels = (descending.cumsum(axis=1) - t) / np.arange(1, v.shape[1] + 1)
+    return np.minimum(v, np.maximum(levels.max(axis=1, keepdims=True), 0))
+
+
+def _shrink_p_norm(v: Array, p: float) -> Array:
+    """Prox of ‖·‖_p at rows v ≥ 0 with ‖v‖_q > 1, for 1 < p < ∞.
+
+    The answer x and the projection z = v − x satisfy x = s·z^(q−1) and ‖z‖_q = 1, where s = ‖x‖_p.
+    Given s, each z_k solves an equation of its own, and ‖z‖_q falls as s grows. So we find the root
+    of log ‖z‖_q in log s by Newton's method, and bisect whenever a step leaves the bracket.
+    Working in logarithms throughout keeps the powers in range for p near 1 and for large p.
+    """
+    q, m = conjugate(p), v.shape[1]
+    log_v = np.log(np.maximum(v, np.finfo(float).tiny))
+    # Shrinking v along its own direction gives s to within a factor m.
+    excess = np.maximum(1 - 1 / row_norms(v, q), np.finfo(float).eps)
+    log_s = np.log(excess * row_norms(v, p))[:, None]
+    low, high = log_s - math.log(2 * m), log_s + math.log(2 * m)
+    log_z = log_v
+    for _ in range(100):
+        log_z, share = _split(log_v, log_s, 1 / (p - 1), log_z)
+        top = log_z.max(axis=1, keepdims=True)
+        weights = np.exp(q * (log_z - top))
+        total = weights.sum(axis=1, keepdims=True)
+        log_norm = top + np.log(total) / q
+        rate = share / (1 - share + share / (p - 1))  # −d log z / d log s
+        slope = (weights * rate).sum(axis=1, keepdims=True) / total
+        found = np.abs(log_norm) <= 2e-15 * (1 + slope * (1 + np.abs(log_s)))
+        found |= high - low <= 1e-14 * (1 + np.abs(log_s))
+        if found.all():
+            break
+        low, high = np.where(log_norm > 0, log_s, low), np.where(log_norm > 0, high, log_s)
+        newton = log_s + log_norm / np.maximum(slope, 1e-300)
+        inside = (low < newton) & (newton < high)
+        log_s = np.where(found, log_s, np.where(inside, newton, (low + high) / 2))
+    # The smaller of x and z is the more accurate, so the other comes by subtraction.
+    return np.where(share < 0.5, v * share, v - np.exp(log_z))
+
+
+def _split(log_v: Array, log_s: Array, power: float, log_z: Array) -> tuple[Array, Array]:
+    """Solve z + s·z^power = v entry by entry. Return log z and the second term's share of v.
+
+    In log z the left side's logarithm is convex and increasing, so Newton's method cannot fail.
+    """
+    ceiling = np.minimum(log_v, (log_v - log_s) / power)  # neither term can exceed v
+    for _ in range(100):
+        log_z = np.minimum(log_z, ceiling)
+        log_x = log_s + power * log_z
+        log_sum = np.logaddexp(log_z, log_x)
+        share = np.exp(log_x - log_sum)
+        step = (log_sum - log_v) / (1 - share + power * share)
+        log_z = log_z - step
+        if np.abs(log_sum - log_v).max() <= 1e-8 / (1 + power) + 1e-12:  # the error is now squared
+            break
+    return log_z, np.exp(np.minimum(log_s + power * log_z - log_v, 0))

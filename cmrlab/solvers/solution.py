@@ -1,0 +1,67 @@
+"""What a run returns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from cmrlab.model.inputs import Array, Indices
+
+
+class Status(StrEnum):
+    """Why a run ended. Only CONVERGED makes a claim, and only the certificate can set it."""
+
+    CONVERGED = "converged"
+    MAX_ITER = "max_iter"
+    MAX_TIME = "max_time"
+    DIVERGED = "diverged"  # an iterate held NaN or infinity
+    SOLVER_STOPPED = "solver_stopped"  # by a rule of its own, such as a small change
+    CALLBACK = "callback"
+    RUNNING = "running"  # seen only by a callback
+
+
+class ConvergenceWarning(UserWarning):
+    """A run ended before its certificate proved the accuracy that was asked for."""
+
+
+class Step(NamedTuple):
+    """One row of a trace. The bounds are the iterate's own; the gap is the best proved so far."""
+
+    iteration: int
+    seconds: float  # without the cost of tracing
+    objective: float
+    lower_bound: float
+    gap: float
+    note: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """An answer B with its proof U, which is dual feasible: lower_bound ≤ min F ≤ objective."""
+
+    B: Array
+    U: Array
+    objective: float
+    lower_bound: float
+    gap: float
+    lam: float
+    status: Status
+    n_iter: int
+    seconds: float
+    trace: tuple[Step, ...] = ()
+
+    @property
+    def converged(self) -> bool:
+        return self.status is Status.CONVERGED
+
+    @property
+    def selected(self) -> Indices:
+        """The rows of B that are not zero."""
+        return np.flatnonzero(self.B.any(axis=1))
+
+    def __repr__(self) -> str:
+        return (
+            f"Solution({self.status}: objective {self.objective:.10g}, gap {self.gap:.1e}, "
+            f"{len(self.selected)} of {len(self.B)} rows, {self.n_iter} iterations)"
+        )
