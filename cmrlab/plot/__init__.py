@@ -1,5 +1,19 @@
 """Figures. Each function draws on the axes `ax`, or on new ones, and returns them."""
 
 from cmrlab.plot.convergence import convergence
+from cmrlab.plot.smoothing import (
+    error_split,
+    smoothed_norm,
+    smoothing_bias,
+    smoothing_error,
+    smoothing_iterations,
+)
 
-__all__ = ["convergence"]
+__all__ = [
+    "convergence",
+    "error_split",
+    "smoothed_norm",
+    "smoothing_bias",
+    "smoothing_error",
+    "smoothing_iterations",
+]
