@@ -11,7 +11,7 @@ from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
 from cmrlab.solvers.solve import solve
 
 if TYPE_CHECKING:
-    from cmrlab import datasets, plot
+    from cmrlab import datasets, plot, strategies
     from cmrlab.verification.compare import compare
 
 __all__ = [
@@ -27,10 +27,11 @@ __all__ = [
     "lambda_max",
     "plot",
     "solve",
+    "strategies",
 ]
 
-# These bring in cvxpy, scikit-learn or matplotlib, so they load on first use.
-_LAZY_MODULES = ("datasets", "plot")
+# These bring in heavy libraries, so they load on first use.
+_LAZY_MODULES = ("datasets", "plot", "strategies")
 _LAZY_NAMES = {
     "compare": "cmrlab.verification.compare",
 }

@@ -52,6 +52,7 @@ class DualPoint:
         return point
 
     def _scale(self, problem: Regression, guess: Array, correlations: Array) -> None:
+        self.problem = problem
         self.guess = guess
         self.correlations = correlations  # Xᵀ·guess
         self.pressure = row_norms(correlations, problem.q) / problem.lam  # feasible rows have ≤ 1

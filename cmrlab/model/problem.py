@@ -161,3 +161,8 @@ class SquaredLossProblem(Regression):
 def lambda_max(X: ArrayLike | Design, Y: ArrayLike, p: float = 2) -> float:
     """The least lam at which B = 0 is optimal: ‖XᵀU‖∞,q, where U is Y with unit columns."""
     return Problem(X, Y, lam=1.0, p=p).lambda_max
+
+
+def require_problem(problem: object, kind: type = Problem) -> None:
+    if not isinstance(problem, kind):
+        raise TypeError(f"problem must be a cmrlab.Problem, got {type(problem).__name__}.")

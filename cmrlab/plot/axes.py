@@ -2,6 +2,8 @@
 
 from matplotlib.axes import Axes
 
+from cmrlab.display import printable
+
 
 def axes_or_new(ax: Axes | None) -> Axes:
     """The caller's axes, or those of a new figure, with a light grid."""
@@ -16,4 +18,4 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 def literal(text: object) -> str:
     """A user's name for something, kept from being read as mathtext."""
-    return str(text).replace("$", r"\$")
+    return printable(str(text)).replace("$", r"\$")

@@ -1,4 +1,4 @@
-"""The paper's smoothed accelerated proximal gradient method (APG), for  min ‖Y − XB‖_μ + λ‖B‖₁,ₚ."""
+"""The paper's smoothed accelerated proximal gradient method, for  min ‖Y − XB‖_μ + λ‖B‖₁,ₚ."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -107,7 +107,7 @@ class _Record:
     def check(self, state: State, on_the_clock: bool = True) -> Status | None:
         """Take in one iterate, and say whether the run is over."""
         entered = perf_counter()
-        now = state if isinstance(state, Certificate) else self._certify(*state)
+        now = self._certify(state)
         if not math.isfinite(now.objective + now.lower_bound):
             return Status.DIVERGED
         dual = now.dual if now.lower_bound > self.best.lower_bound else self.best.dual
@@ -124,8 +124,13 @@ class _Record:
             status = Status.CONVERGED
         return self._snapshot(self.best, status, perf_counter(), tuple(self.steps))
 
-    def _certify(self, B: Array, U: Array | None) -> Certificate:
+    def _certify(self, state: State) -> Certificate:
         problem = self.problem
+        if isinstance(state, Certificate):
+            if state.primal.problem is problem is state.dual.problem:
+                return state
+            state = state.B, state.U  # bounds for a subproblem, say, prove nothing here
+        B, U = state
         for name, array, rows in (("B", B, problem.d), ("U", U, problem.n)):
             if array is not None and np.shape(array) != (rows, problem.m):
                 raise ValueError(

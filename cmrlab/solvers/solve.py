@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from cmrlab.model import inputs
 from cmrlab.model.certificate import EPS, Certificate
-from cmrlab.model.problem import Regression
+from cmrlab.model.inputs import Array
+from cmrlab.model.problem import Regression, require_problem
 from cmrlab.solvers.admm import ADMM
 from cmrlab.solvers.apg import APG
 from cmrlab.solvers.driver import Callback, Solver, run
@@ -61,11 +62,32 @@ def solve(
     array([[7.],
            [0.]])
     """
-    if not isinstance(problem, Regression):
-        raise TypeError(f"problem must be a cmrlab.Problem, got {type(problem).__name__}.")
+    solution = solve_quietly(problem, solver, tol, max_iter, max_time, start, trace, callback)
+    if not solution.converged:
+        warnings.warn(
+            f"The run on {problem} ended at a gap of {solution.gap:.1e} after "
+            f"{solution.n_iter} iterations: {_ADVICE[solution.status]}.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return solution
+
+
+def solve_quietly(
+    problem: Regression,
+    solver: str | Solver = "auto",
+    tol: float = 1e-8,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    start: ArrayLike | Solution | None = None,
+    trace: bool = False,
+    callback: Callback | None = None,
+) -> Solution:
+    """`solve` without the warning, for callers that report the status themselves."""
+    require_problem(problem, Regression)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function, got {callback!r}.")
-    solution = run(
+    return run(
         problem,
         as_solver(solver),
         _starting_point(problem, start),
@@ -75,14 +97,6 @@ def solve(
         trace,
         callback,
     )
-    if not solution.converged:
-        warnings.warn(
-            f"The run on {problem} ended at a gap of {solution.gap:.1e} after "
-            f"{solution.n_iter} iterations: {_ADVICE[solution.status]}.",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
-    return solution
 
 
 def as_solver(solver: str | Solver) -> Solver:
@@ -98,7 +112,8 @@ def as_solver(solver: str | Solver) -> Solver:
 
 
 def _starting_point(problem: Regression, start: ArrayLike | Solution | None) -> Certificate:
-    B = zero = np.zeros((problem.d, problem.m))
+    zero: Array = np.zeros((problem.d, problem.m))
+    B = zero
     if start is not None:
         B = problem.as_coefficients("start", start.B if isinstance(start, Solution) else start)
     if problem.lam >= problem.lambda_max * (1 - 4 * EPS):  # zero is optimal, whatever the start

@@ -1,0 +1,47 @@
+"""Cross-validate our solvers against the conic solvers, on your data or on a built-in example."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+import cmrlab
+from cmrlab.cli import problem_options, writing
+from cmrlab.cli.outcome import Exit, Outcome, describe
+from cmrlab.solvers.solve import NAMED_SOLVERS
+
+EXITS = {"agree": Exit.GOOD, "contradiction": Exit.REFUTED, "open": Exit.UNDECIDED}
+ROW_FIELDS = "name", "objective", "lower_bound", "gap", "ending", "n_selected", "n_iter", "seconds"
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", type=Path, help="an .npz with X and Y (default: digits)")
+    problem_options.add_arguments(parser)
+    parser.add_argument("--tol", type=float, default=1e-6, help="relative accuracy (default 1e-6)")
+    parser.add_argument(
+        "--solvers", type=problem_options.names, help=f"some of {', '.join(NAMED_SOLVERS)}"
+    )
+    parser.add_argument(
+        "--backends",
+        type=problem_options.names,
+        help="some of clarabel, ecos, scs; those that are named run whatever the problem's size",
+    )
+    parser.add_argument("--max-time", type=float, help="seconds for each row (default 20)")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw gap against time")
+
+
+def run(options: Namespace) -> Outcome:
+    if options.plot:
+        writing.check_figure_path(options.plot, options.file)
+    problem, origin = problem_options.load(options)
+    given = {name: getattr(options, name) for name in ("solvers", "backends", "max_time")}
+    result = cmrlab.compare(
+        problem, options.tol, **{k: v for k, v in given.items() if v is not None}
+    )
+    if options.plot:
+        writing.save_figure(options.plot, result.plot)
+    rows = [
+        {field: getattr(row, field) for field in ROW_FIELDS} | {"standing": result.standing(row)}
+        for row in result.rows
+    ]
+    data = {"verdict": result.verdict, "agree": result.agree, "tol": result.tol, "origin": origin}
+    data |= describe(problem) | {"rows": rows, "skipped": result.skipped}
+    return Outcome(EXITS[result.verdict], [origin, *result.blocks()], data)

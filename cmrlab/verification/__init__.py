@@ -1,0 +1,1 @@
+"""Judging answers and solvers: ours, the conic solvers', and anyone's."""

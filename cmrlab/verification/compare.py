@@ -1,0 +1,112 @@
+"""Run our solvers and the conic solvers on one problem."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+import cmrlab_reference
+from cmrlab.model import inputs
+from cmrlab.model.norms import row_norms
+from cmrlab.model.problem import Problem, require_problem
+from cmrlab.solvers.driver import Solver
+from cmrlab.solvers.solution import Step
+from cmrlab.solvers.solve import as_solver, solve_quietly
+from cmrlab.verification.comparison import Comparison, Row
+
+DEFAULT_SOLVERS = ("admm", "apg")
+
+# The largest n·d·m at which a backend runs unasked. Beyond it, a step that no time limit can
+# interrupt (for ECOS, the whole run) may take minutes.
+SIZE_LIMITS = {"CLARABEL": 1_500_000, "ECOS": 300_000, "SCS": 3_000_000}
+
+
+def compare(
+    problem: Problem,
+    tol: float = 1e-6,
+    solvers: Sequence[str | Solver] | Mapping[str, str | Solver] = DEFAULT_SOLVERS,
+    backends: Sequence[str] | None = None,
+    max_time: float = 20.0,
+) -> Comparison:
+    """Cross-validate solvers against CVXPY: each side's answers against the other side's bounds.
+
+    solvers   names or solver objects; a dict gives them labels
+    backends  None runs all that suit the problem's size; those that are named run at any size
+    max_time  seconds for each row; ECOS cannot be stopped
+    """
+    require_problem(problem)
+    tol, max_time = inputs.as_positive("tol", tol), inputs.as_positive("max_time", max_time)
+    ours = _labelled(solvers)
+    if isinstance(backends, str):
+        backends = [backends]
+    reasons = {
+        name.upper(): cmrlab_reference.why_unavailable(name, problem.p)
+        or (_why_too_large(problem, name) if backends is None else None)
+        for name in (cmrlab_reference.BACKENDS if backends is None else backends)
+    }
+    # Two errors, one from each side, must fit within tol.
+    rows = [_run_ours(problem, name, solver, tol / 4, max_time) for name, solver in ours.items()]
+    rows += [
+        _run_backend(problem, name, tol / 4, max_time) for name in reasons if not reasons[name]
+    ]
+    skipped = {name: reason for name, reason in reasons.items() if reason}
+    return Comparison(problem, tol, tuple(rows), skipped)
+
+
+def _labelled(solvers: Sequence[str | Solver] | Mapping[str, str | Solver]) -> dict[str, Solver]:
+    if isinstance(solvers, str) or hasattr(solvers, "iterate"):
+        solvers = [solvers]
+    if not solvers:
+        raise ValueError("solvers is empty: there is nothing to compare.")
+    if isinstance(solvers, Mapping):
+        return {str(label): as_solver(solver) for label, solver in solvers.items()}
+    labelled: dict[str, Solver] = {}
+    for place, solver in enumerate(solvers, 1):
+        label = solver if isinstance(solver, str) else type(solver).__name__
+        labelled[f"{label} ({place})" if label in labelled else label] = as_solver(solver)
+    return labelled
+
+
+def _why_too_large(problem: Problem, backend: str) -> str | None:
+    size, limit = problem.n * problem.d * problem.m, SIZE_LIMITS[backend]
+    if size <= limit:
+        return None
+    return f"n*d*m = {size:,} is past its limit of {limit:,}; name it in the backends to insist"
+
+
+def _run_ours(problem: Problem, name: str, solver: Solver, tol: float, max_time: float) -> Row:
+    s = solve_quietly(problem, solver, tol, max_time=max_time, trace=True)
+    return Row(
+        name=name,
+        is_backend=False,
+        B=s.B,
+        U=s.U,
+        objective=s.objective,
+        lower_bound=s.lower_bound,
+        gap=s.gap,
+        ending=str(s.status),
+        n_selected=len(s.selected),
+        n_iter=s.n_iter,
+        seconds=s.seconds,
+        trace=s.trace,
+    )
+
+
+def _run_backend(problem: Problem, name: str, tol: float, max_time: float) -> Row:
+    X, Y, lam, p = problem.X, problem.Y, problem.lam, problem.p
+    r = cmrlab_reference.solve(X, Y, lam, p, name, tol=tol, max_time=max_time)
+    # A conic solver leaves no exact zeros, so count the rows that carry some of the objective.
+    carried = lam * row_norms(r.B, p)
+    return Row(
+        name=name,
+        is_backend=True,
+        B=r.B,
+        U=r.U,
+        objective=r.objective,
+        lower_bound=r.lower_bound,
+        gap=r.gap,
+        ending="converged" if r.closed else "bracket_open",
+        n_selected=int(np.count_nonzero(carried > tol * r.objective)),
+        n_iter=r.n_iter,
+        seconds=r.seconds,
+        trace=(Step(r.n_iter, r.seconds, r.objective, r.lower_bound, r.gap, ""),),
+    )

@@ -1,0 +1,125 @@
+"""Whether several answers to one problem confirm each other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING
+
+from cmrlab.display import Displayed, Table
+from cmrlab.model.certificate import PrimalPoint
+from cmrlab.model.inputs import Array
+from cmrlab.model.problem import Problem
+from cmrlab.solvers.solution import Step
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Standing(StrEnum):
+    CONFIRMED = "confirmed"  # within tol of a lower bound from the other side
+    OPEN = "open"
+    CONTRADICTORY = "contradictory"  # below another's lower bound, or a refuted claim
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """One solver's answer, with the bounds that its own side computed."""
+
+    name: str
+    is_backend: bool
+    B: Array = field(repr=False)
+    U: Array = field(repr=False)
+    objective: float
+    lower_bound: float
+    gap: float
+    ending: str  # "converged", or why not
+    n_selected: int
+    n_iter: int
+    seconds: float
+    trace: tuple[Step, ...] = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Displayed):
+    """The result of `compare`. It prints as a table."""
+
+    problem: Problem
+    tol: float
+    rows: tuple[Row, ...]
+    skipped: dict[str, str]  # backend → why it did not run
+
+    def standing(self, row: Row) -> Standing:
+        others = [other for other in self.rows if other is not row]
+        for other in others:
+            slack = self._rounding(row) + self._rounding(other)
+            below_a_bound = row.objective < other.lower_bound - slack
+            refuted = row.ending == "converged" and other.objective < row.lower_bound - slack
+            if below_a_bound or refuted:
+                return Standing.CONTRADICTORY
+        # Overlapping brackets would prove nothing: that of B = 0 overlaps every other.
+        bounds = [other.lower_bound for other in others if other.is_backend != row.is_backend]
+        if bounds and row.objective - max(bounds) <= self.tol * row.objective:
+            return Standing.CONFIRMED
+        return Standing.OPEN
+
+    def named(self, standing: Standing | str) -> list[str]:
+        """The rows that have this standing."""
+        return [row.name for row in self.rows if self.standing(row) == Standing(standing)]
+
+    @property
+    def verdict(self) -> str:
+        """ "agree" if every row is confirmed; otherwise "contradiction" or "open"."""
+        if self.named(Standing.CONTRADICTORY):
+            return "contradiction"
+        return "open" if self.named(Standing.OPEN) else "agree"
+
+    @property
+    def agree(self) -> bool:
+        return self.verdict == "agree"
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Gap against time. A backend shows only where it ended."""
+        from cmrlab.plot import convergence
+
+        traces = {row.name + " (CVXPY)" * row.is_backend: row.trace for row in self.rows}
+        return convergence(traces, tol=self.tol, ax=ax)
+
+    def blocks(self) -> Iterator[str | Table]:
+        yield repr(self.problem)
+        header = "solver", "objective", "gap", "rows", "iterations", "seconds", "standing"
+        yield Table(header, [self._cells(row) for row in self.rows], align="lrrrrrl")
+        notes = [f"{name} skipped: {reason}." for name, reason in self.skipped.items()]
+        notes += [
+            f"{row.name} ended with the status {row.ending}."
+            for row in self.rows
+            if row.ending != "converged" and self.standing(row) != Standing.CONFIRMED
+        ]
+        if any(row.is_backend for row in self.rows):
+            notes.append(
+                "~ conic solvers leave no exact zeros, so negligible rows are not counted."
+            )
+        else:
+            notes.append("No backend ran, so nothing could be confirmed.")
+        yield "\n".join(notes)
+        yield f"Verdict: {self.verdict}. {self._reasons()}"
+
+    def _cells(self, row: Row) -> list[str]:
+        return [
+            row.name,
+            f"{row.objective:#.10g}",
+            f"{row.gap:.1e}",
+            "~" * row.is_backend + str(row.n_selected),
+            str(row.n_iter),
+            f"{row.seconds:.3f}",
+            self.standing(row),
+        ]
+
+    def _reasons(self) -> str:
+        if self.agree:
+            return f"Every objective is within {self.tol:g} of a lower bound from the other side."
+        faults = {"Contradictory": Standing.CONTRADICTORY, "Not confirmed": Standing.OPEN}
+        named = {label: self.named(standing) for label, standing in faults.items()}
+        return " ".join(f"{label}: {', '.join(names)}." for label, names in named.items() if names)
+
+    def _rounding(self, row: Row) -> float:
+        return 1e-12 * row.objective + 10 * PrimalPoint(self.problem, row.B).rounding

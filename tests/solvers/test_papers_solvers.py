@@ -1,0 +1,83 @@
+"""The paper's iterations, step by step, and the bounds that it proves for them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import base_problem, gaussian_problem, may_not_converge, well_conditioned
+
+import cmrlab
+import cmrlab_reference
+from cmrlab import ADMM, APG, Certificate, Problem
+from cmrlab.model.smoothing import smoothed_norm
+
+
+def iterates(problem, solver, steps):
+    seen = []
+    cmrlab.solve(problem, solver, tol=1e-300, max_iter=steps, callback=seen.append)
+    return seen[1:]
+
+
+@may_not_converge
+@given(well_conditioned(noisy=False), st.sampled_from([0.01, 0.1, 1.0]))
+def test_the_rate_a5_and_the_bound_a7(problem, mu):
+    X, Y, lam, p = problem.X, problem.Y, problem.lam, problem.p
+    exact = cmrlab_reference.solve(X, Y, lam, p)
+    smooth = cmrlab_reference.solve_smoothed(X, Y, lam, mu, p)
+    previous = np.inf
+    for s in iterates(problem, APG(mu=mu), 40):
+        rate = 2 * np.linalg.norm(X, 2) ** 2 * (smooth.B**2).sum() / (mu * (s.n_iter + 1) ** 2)
+        F_mu = smoothed_norm(Y - X @ s.B, mu) + problem.penalty(s.B)
+        assert F_mu - smooth.objective <= rate + 1e-7
+        assert s.objective - exact.objective <= problem.m * mu / 2 + rate + 1e-7
+        assert F_mu <= previous + 1e-12
+        previous = F_mu
+
+
+def test_epsilon_sets_mu_and_an_absolute_target():
+    assert APG(epsilon=0.6).smoothing(m=3) == pytest.approx(0.1)
+    assert APG(epsilon=0.6, mu=0.2).smoothing(m=3) == 0.2
+    # X = Y = I and lam = 1/2: the smoothed optimum is (1 − mu/2)·I, with a bias of m·mu/4.
+    s = cmrlab.solve(Problem(np.eye(3), np.eye(3), 0.5), APG(epsilon=0.6))
+    assert s.converged
+    assert 1e-3 < s.objective - s.lower_bound <= 0.6
+
+
+@may_not_converge
+def test_a_fixed_mu_keeps_its_bias_and_does_not_claim_convergence():
+    s = iterates(Problem(np.eye(3), np.eye(3), 0.5), APG(mu=0.1), 300)[-1]
+    assert s.objective == pytest.approx(1.5 + 3 * 0.1 / 4)
+    assert s.gap > 0.04
+
+
+@may_not_converge
+@pytest.mark.parametrize(
+    ("fixed", "searching"),
+    [(APG(mu=1e-4), APG(mu=1e-4, step="backtracking")), (ADMM(), ADMM(b_step="backtracking"))],
+)
+def test_backtracking_takes_a_longer_first_step(fixed, searching):
+    problem = gaussian_problem(d=40)
+    first = [iterates(problem, solver, 2)[-1].B for solver in (fixed, searching)]
+    assert np.linalg.norm(first[1]) > 1.2 * np.linalg.norm(first[0])
+
+
+@pytest.mark.parametrize("b_step", ["exact", "linearized", "backtracking"])
+@pytest.mark.parametrize("rho", [0.3, 3])
+def test_admm_on_a_square_problem_where_a_transpose_would_be_silent(b_step, rho):
+    Y = np.array([[0.0, 1], [0, 0]])
+    s = cmrlab.solve(Problem(np.eye(2), Y, 0.5), ADMM(rho=rho, b_step=b_step), max_iter=2000)
+    np.testing.assert_allclose(s.B, Y, atol=1e-7)
+
+
+def test_admms_multiplier_never_leaves_the_unit_ball():
+    problem = gaussian_problem()
+    states = ADMM(rho=3).iterate(problem, Certificate.of(problem, np.zeros((8, 3))))
+    assert all(np.linalg.norm(next(states)[1], axis=0).max() <= 1 + 1e-12 for _ in range(50))
+
+
+@pytest.mark.parametrize("solver", [APG(mu=1e-4, change_tol=1e-4), ADMM(rho=1e6, change_tol=1.0)])
+def test_the_papers_stopping_rule_fires_at_once_and_proves_nothing(solver):
+    with pytest.warns(cmrlab.ConvergenceWarning, match="rule of its own"):
+        s = cmrlab.solve(base_problem(), solver)
+    assert (s.status, s.n_iter, s.converged) == ("solver_stopped", 1, False)
+    assert s.objective > 10.7

@@ -1,0 +1,63 @@
+"""Inputs with known answers, and a recheck of certificates that shares no code with cmrlab."""
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+
+import cmrlab
+from cmrlab import strategies
+
+# With lam = 0.6: B = (7, 0), F = 9.2 and U = (0.6, 0.48, 0.64).
+BASE_X = np.array([[1.0, 0], [0, 1], [0, 0]])
+BASE_Y = np.array([10, 2.4, 3.2])
+
+may_not_converge = pytest.mark.filterwarnings("ignore::cmrlab.ConvergenceWarning")
+
+
+def base_problem():
+    return cmrlab.Problem(BASE_X, BASE_Y, 0.6)
+
+
+def gaussian_problem(n=20, d=8, m=3, fraction=0.3, p=2, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d))
+    Y = X[:, :2] @ rng.normal(size=(2, m)) + rng.normal(size=(n, m))
+    return cmrlab.Problem(X, Y, fraction * cmrlab.lambda_max(X, Y, p), p)
+
+
+@st.composite
+def well_conditioned(draw, noisy, scaled=False):
+    """X has singular values in [1, 3] and lam ≥ 0.1·lambda_max.
+
+    If `noisy`, X is tall and each response has a part of norm 1 that X cannot reach, so that no
+    residual vanishes. Otherwise X has any shape, and Y may be an exact fit.
+    """
+    rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    d, m = draw(st.integers(1, 5)), draw(st.integers(1, 3))
+    n = draw(st.integers(d + 1 if noisy else 1, 8))
+    rank = min(n, d)
+    P, Q = (np.linalg.qr(rng.normal(size=(size, size)))[0] for size in (n, d))
+    X = P[:, :rank] * rng.uniform(1, 3, rank) @ Q[:rank]
+    Y = X @ rng.normal(size=(d, m))
+    if noisy or draw(st.booleans()):
+        Y += P[:, -1:]
+    if scaled:
+        X, Y = (A * 10.0 ** draw(st.integers(-8, 8)) for A in (X, Y))
+    p = draw(strategies.exponents())
+    return cmrlab.Problem(X, Y, draw(st.floats(0.1, 0.99)) * cmrlab.lambda_max(X, Y, p), p)
+
+
+def norms_of_rows(A, p):
+    return np.array([top * np.linalg.norm(a / top, p) if (top := abs(a).max()) else 0 for a in A])
+
+
+def assert_true_certificate(problem, s):
+    """U is feasible, and the figures that were reported are those of B and U."""
+    X, Y, lam, p = problem.X, problem.Y, problem.lam, problem.p
+    q = np.inf if p == 1 else 1 if p == np.inf else p / (p - 1)
+    objective = np.linalg.norm(Y - X @ s.B, axis=0).sum() + lam * norms_of_rows(s.B, p).sum()
+    assert np.linalg.norm(s.U, axis=0).max() <= 1 + 1e-12
+    assert (norms_of_rows(X.T @ s.U, q) <= lam + 1e-12 * (lam + np.linalg.norm(X, axis=0))).all()
+    assert s.objective == pytest.approx(objective, rel=1e-10, abs=0)
+    assert s.lower_bound == pytest.approx((Y * s.U).sum(), rel=1e-10, abs=1e-10 * objective)
+    assert s.gap == pytest.approx(1 - s.lower_bound / objective if objective else 0, abs=1e-10)

@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import gaussian_problem
+
+import cmrlab
+import cmrlab_reference
+from cmrlab.verification import compare as module
+
+
+class StuckAtZero:
+    def iterate(self, problem, start):
+        yield np.zeros((problem.d, problem.m)), None
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 2, np.inf])
+def test_our_solvers_and_every_suitable_backend_agree(p):
+    result = cmrlab.compare(gaussian_problem(p=p))
+    backends = [b for b in cmrlab_reference.BACKENDS if not cmrlab_reference.why_unavailable(b, p)]
+    assert result.agree
+    assert result.named("confirmed") == ["admm", "apg", *backends]
+    assert ("ECOS" in result.skipped) == ("ECOS" not in backends)
+
+
+def test_a_solver_stuck_at_zero_does_not_agree():
+    result = cmrlab.compare(gaussian_problem(), solvers=["admm", StuckAtZero()])
+    assert (result.agree, result.verdict, result.named("open")) == (False, "open", ["StuckAtZero"])
+    assert "Not confirmed: StuckAtZero." in repr(result)
+
+
+def test_the_papers_solvers_can_be_listed():
+    solvers = ["admm-exact", cmrlab.ADMM(rho=0.3), cmrlab.ADMM(), "apg-backtracking"]
+    result = cmrlab.compare(gaussian_problem(), solvers=solvers, backends=["scs"])
+    assert result.named("confirmed")[1:3] == ["ADMM", "ADMM (3)"]
+    assert result.agree
+
+
+def test_sides_that_solve_different_problems_contradict_each_other(monkeypatch):
+    solve = cmrlab_reference.solve
+    monkeypatch.setattr(
+        cmrlab_reference, "solve", lambda X, Y, lam, *a, **k: solve(X, Y, 1.001 * lam, *a, **k)
+    )
+    result = cmrlab.compare(gaussian_problem(), solvers="admm", backends="CLARABEL")
+    # Ours lies below their lower bound, and their claim to have converged is refuted by ours.
+    assert (result.verdict, result.named("contradictory")) == (
+        "contradiction",
+        ["admm", "CLARABEL"],
+    )
+
+
+def test_a_row_is_not_confirmed_by_its_own_side():
+    result = cmrlab.compare(gaussian_problem(), backends=["CLARABEL"])
+    weak = replace(result.rows[-1], lower_bound=0.0)
+    assert replace(result, rows=(*result.rows[:-1], weak)).named("open") == ["admm", "apg"]
+
+
+def test_a_backend_is_skipped_visibly_past_its_size_unless_named(monkeypatch):
+    monkeypatch.setattr(module, "SIZE_LIMITS", dict.fromkeys(cmrlab_reference.BACKENDS, 100))
+    result = cmrlab.compare(gaussian_problem())
+    assert result.verdict == "open"
+    assert "SCS skipped: n*d*m = 480 is past its limit of 100" in repr(result)
+    assert cmrlab.compare(gaussian_problem(), backends=["SCS"]).agree
+
+
+def test_labels_stay_text_in_jupyter_the_terminal_and_the_plot():
+    from matplotlib.figure import Figure
+
+    label = "_<b>\x1b[31m$\\oops$"
+    result = cmrlab.compare(gaussian_problem(), solvers={label: "admm"}, backends=["SCS"])
+    assert "<b>" not in result._repr_html_()
+    assert "<table>" in result._repr_html_()
+    assert "\x1b" not in repr(result)
+    ax = result.plot(Figure().subplots())
+    ax.figure.draw_without_rendering()
+    assert len(ax.get_legend().get_texts()) == 3
+    assert ax.lines[0].get_ydata()[-1] == pytest.approx(result.rows[0].gap)
