@@ -7,6 +7,7 @@ from cmrlab.model.certificate import Certificate
 from cmrlab.model.problem import Problem, lambda_max
 from cmrlab.solvers.admm import ADMM
 from cmrlab.solvers.apg import APG
+from cmrlab.solvers.path import iter_path, lambda_grid, solve_path
 from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
 from cmrlab.solvers.solve import solve
 
@@ -24,9 +25,12 @@ __all__ = [
     "Status",
     "compare",
     "datasets",
+    "iter_path",
+    "lambda_grid",
     "lambda_max",
     "plot",
     "solve",
+    "solve_path",
     "strategies",
 ]
 

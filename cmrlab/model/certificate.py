@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from cmrlab.model.inputs import Array
+from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.norms import row_norms
 from cmrlab.model.problem import Regression
 
@@ -21,42 +21,67 @@ EPS = float(np.finfo(float).eps)
 
 
 class PrimalPoint:
-    """A B with the upper bound that it gives. Costs one product XB."""
+    """A B with the upper bound that it gives. Costs one product XB.
 
-    def __init__(self, problem: Regression, B: Array) -> None:
-        self.problem = problem
-        self.B = B
-        self.residual = problem.residual(B)
-        self.penalty = problem.penalty(B)
-        self.objective = problem.loss(self.residual) + self.penalty
+    Given `rows`, B is zero elsewhere and `values` holds only those rows, so the cost is theirs.
+    """
+
+    def __init__(self, problem: Regression, values: Array, rows: Indices | None = None) -> None:
+        self.problem, self.values, self.rows = problem, values, rows
+        self._part = part = problem if rows is None else problem.restricted(rows)
+        self.residual = part.residual(values)
+        self.penalty = part.penalty(values)
+        self.objective = part.loss(self.residual) + self.penalty
+
+    @classmethod
+    def zero(cls, problem: Regression) -> Self:
+        return cls(problem, np.zeros((0, problem.m)), np.arange(0))
+
+    @classmethod
+    def of(cls, problem: Regression, B: Array) -> Self:
+        """Look for zero rows first, which pays when they are most of B."""
+        rows = np.flatnonzero(B.any(axis=1))
+        return cls(problem, B[rows], rows) if 8 * len(rows) < len(B) else cls(problem, B)
+
+    @cached_property
+    def B(self) -> Array:
+        return self.values if self.rows is None else self.copy_of_B()
+
+    def copy_of_B(self) -> Array:
+        B = np.zeros((self.problem.d, self.problem.m))
+        B[slice(None) if self.rows is None else self.rows] += self.values  # turns −0 into 0
+        return B
+
+    @cached_property
+    def support(self) -> tuple[Indices, Array]:
+        """The non-zero rows of B: their indices and their values."""
+        kept = np.flatnonzero(self.values.any(axis=1))
+        return kept if self.rows is None else self.rows[kept], self.values[kept]
 
     @cached_property
     def rounding(self) -> float:
         """About how far rounding in XB can move either bound. No smaller gap is ever claimed."""
-        size = float((self.problem.design.column_norms @ np.abs(self.B)).sum())
+        size = float((self._part.design.column_norms @ np.abs(self.values)).sum())
         return EPS * size * self.problem.loss_slope(self.residual)
 
 
 class DualPoint:
-    """A guess at U, scaled to be feasible, with the lower bound that it gives. Costs one XᵀU."""
+    """A guess at U, scaled to be feasible, with the lower bound that it gives. Costs one XᵀU.
 
-    def __init__(self, problem: Regression, guess: Array) -> None:
-        guess = problem.into_dual_domain(guess)
-        self._scale(problem, guess, problem.design.transpose_times(guess))
+    No guess means the one that belongs to B = 0, whose product is formed once for all lams.
+    """
 
-    @classmethod
-    def at_zero(cls, problem: Regression) -> Self:
-        """The guess that belongs to B = 0. Its product is formed once for all lams."""
-        point = cls.__new__(cls)
-        point._scale(problem, problem.loss_gradient(problem.Y), problem.correlations_at_zero)
-        return point
-
-    def _scale(self, problem: Regression, guess: Array, correlations: Array) -> None:
+    def __init__(self, problem: Regression, guess: Array | None = None) -> None:
         self.problem = problem
-        self.guess = guess
-        self.correlations = correlations  # Xᵀ·guess
-        self.pressure = row_norms(correlations, problem.q) / problem.lam  # feasible rows have ≤ 1
-        self.U = guess / np.maximum(self.pressure.max(), 1)
+        if guess is None:
+            self.guess = problem.loss_gradient(problem.Y)
+            self.correlations, strengths = problem.correlations_at_zero, problem.strengths_at_zero
+        else:
+            self.guess = problem.into_dual_domain(guess)
+            self.correlations = problem.design.transpose_times(self.guess)
+            strengths = row_norms(self.correlations, problem.q)
+        self.pressure = strengths / problem.lam  # row j is feasible if this is at most 1
+        self.U = self.guess / np.maximum(self.pressure.max(), 1)
         self.lower_bound = problem.dual_objective(self.U)
 
 
@@ -71,11 +96,13 @@ class Certificate:
     @classmethod
     def of(cls, problem: Regression, B: Array, U: Array | None = None) -> Self:
         """Check B against a guess at U, or else against the gradient of the loss at B."""
-        primal = PrimalPoint(problem, B)
-        if U is None and not primal.penalty:
-            return cls(primal, DualPoint.at_zero(problem))
+        primal = PrimalPoint.of(problem, B)
         guess = problem.loss_gradient(primal.residual) if U is None else U
         return cls(primal, DualPoint(problem, guess))
+
+    @classmethod
+    def at_zero(cls, problem: Regression) -> Self:
+        return cls(PrimalPoint.zero(problem), DualPoint(problem))
 
     @property
     def B(self) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from numbers import Integral, Real
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,16 +19,25 @@ def as_matrix(name: str, value: ArrayLike) -> Array:
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; fill or remove them first.")
     try:
-        array = np.asarray(value)
+        array = np.asarray(cast(Any, value).toarray() if is_sparse(value) else value)
         if array.dtype.kind in "biufO":
             array = array.astype(np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be a rectangular array of real numbers: {error}") from None
-    if array.dtype != np.float64:
-        kind = "complex values" if array.dtype.kind == "c" else f"values of type {array.dtype}"
-        raise TypeError(f"{name} must hold real numbers, but it has {kind}.")
+    require_real(name, array.dtype)
     require_matrix_shape(name, array.shape)
     return read_only(array[:, None] if array.ndim == 1 else array)
+
+
+def is_sparse(value: object) -> bool:
+    """Whether this is a SciPy sparse array or matrix, found out without importing SciPy."""
+    return hasattr(value, "tocsc")
+
+
+def require_real(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "biuf":
+        kind = "complex values" if dtype.kind == "c" else f"values of type {dtype}"
+        raise TypeError(f"{name} must hold real numbers, but it has {kind}.")
 
 
 def require_matrix_shape(name: str, shape: tuple[int, ...]) -> None:
@@ -41,8 +50,12 @@ def require_matrix_shape(name: str, shape: tuple[int, ...]) -> None:
 def require_finite(name: str, matrix: Array) -> None:
     if not np.isfinite(matrix).all():
         row, column = np.argwhere(~np.isfinite(matrix))[0]
-        found = "NaN" if np.isnan(matrix[row, column]) else "infinity"
-        raise ValueError(f"{name} must be finite, but {name}[{row}, {column}] is {found}.")
+        raise not_finite(name, row, column, matrix[row, column])
+
+
+def not_finite(name: str, row: int, column: int, value: float) -> ValueError:
+    found = "NaN" if np.isnan(value) else "infinity"
+    return ValueError(f"{name} must be finite, but {name}[{row}, {column}] is {found}.")
 
 
 def require_workable_size(name: str, largest: float) -> None:

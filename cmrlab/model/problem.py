@@ -3,20 +3,20 @@
 from abc import ABC, abstractmethod
 from copy import copy
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cmrlab.model import inputs
 from cmrlab.model.design import Design, as_design
-from cmrlab.model.inputs import Array
+from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.norms import (
     column_norms,
     conjugate,
     norm_1p,
     norm_21,
-    norm_inf_q,
+    row_norms,
     unit_columns,
 )
 from cmrlab.model.prox import prox_penalty
@@ -41,7 +41,8 @@ class Regression(ABC):
         inputs.require_workable_size("Y", np.abs(self.Y).max())
 
     @property
-    def X(self) -> Array:
+    def X(self) -> Any:
+        """A read-only array or, if X was given sparse, a SciPy array of compressed columns."""
         return self.design.matrix
 
     @property
@@ -73,9 +74,14 @@ class Regression(ABC):
         return self.design.transpose_times(self.loss_gradient(self.Y))
 
     @cached_property
+    def strengths_at_zero(self) -> Array:
+        """For each row, the lam below which B = 0 breaks that row's optimality condition."""
+        return row_norms(self.correlations_at_zero, self.q)
+
+    @property
     def lambda_max(self) -> float:
         """The least lam at which B = 0 is optimal."""
-        return norm_inf_q(self.correlations_at_zero, self.q)
+        return float(self.strengths_at_zero.max())
 
     def objective(self, B: ArrayLike) -> float:
         """F(B)."""
@@ -98,6 +104,16 @@ class Regression(ABC):
         other.lam = inputs.as_positive("lam", lam)
         return other
 
+    def restricted(self, rows: Indices) -> Self:
+        """The problem in which only these rows of B may be non-zero."""
+        if len(rows) == self.d:
+            return self
+        other = copy(self)
+        other.design, other.d = self.design.columns(rows), len(rows)
+        for cached in "correlations_at_zero", "strengths_at_zero":
+            vars(other).pop(cached, None)
+        return other
+
     def as_coefficients(self, name: str, B: ArrayLike) -> Array:
         layout = "one row per feature and one column per response"
         return inputs.as_shaped(name, B, (self.d, self.m), layout)
@@ -113,7 +129,8 @@ class Problem(Regression):
         primal:  minimise  F(B) = Σ_k ‖Y_k − X B_k‖₂ + lam Σ_j ‖B_j·‖_p
         dual:    maximise  ⟨Y, U⟩  subject to  ‖U_k‖₂ ≤ 1,  ‖(XᵀU)_j·‖_q ≤ lam
 
-    Nothing is centred or scaled. A float64 X is not copied, so leave it unchanged while in use.
+    Nothing is centred or scaled. X may be sparse or memory-mapped. A float64 X is not copied, so
+    leave it unchanged while in use.
 
     >>> Problem(X=[[1, 0], [0, 1], [0, 0]], Y=[10, 2.4, 3.2], lam=0.6).objective([7, 0])
     9.2

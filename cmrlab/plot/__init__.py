@@ -1,6 +1,7 @@
 """Figures. Each function draws on the axes `ax`, or on new ones, and returns them."""
 
 from cmrlab.plot.convergence import convergence
+from cmrlab.plot.path import path
 from cmrlab.plot.smoothing import (
     error_split,
     smoothed_norm,
@@ -12,6 +13,7 @@ from cmrlab.plot.smoothing import (
 __all__ = [
     "convergence",
     "error_split",
+    "path",
     "smoothed_norm",
     "smoothing_bias",
     "smoothing_error",

@@ -18,8 +18,10 @@ Callback: TypeAlias = Callable[[Solution], object]
 
 DEFAULT_BUDGET = 100_000
 
-# A run inside another run (a B-step, a working set) must respect the outer time limit.
+# For runs inside a run (a B-step, a working set): they must respect its time limit, and they need
+# be no more accurate than its goal.
 _deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+requested_tol: ContextVar[float] = ContextVar("requested_tol", default=1e-8)
 
 
 class Solver(Protocol):
@@ -52,12 +54,13 @@ def run(
         max_iter = getattr(solver, "budget", DEFAULT_BUDGET)
     deadline = min(_deadline.get(), perf_counter() + (max_time or math.inf))
     record = _Record(problem, start, tol, getattr(solver, "absolute_tol", None), trace, callback)
-    token = _deadline.set(deadline)
+    deadline_token, tol_token = _deadline.set(deadline), requested_tol.set(tol)
     try:
         with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported as a status
             status = record.check(start) or _loop(solver, start, record, max_iter, deadline)
     finally:
-        _deadline.reset(token)
+        _deadline.reset(deadline_token)
+        requested_tol.reset(tol_token)
     return record.solution(status)
 
 
@@ -160,12 +163,13 @@ class _Record:
         self, point: Certificate, status: Status, time: float, trace: tuple[Step, ...] = ()
     ) -> Solution:
         return Solution(
-            B=point.B + 0.0,  # a copy, in which −0 has become 0
+            B=point.primal.copy_of_B(),
             U=point.U.copy(),
             objective=point.objective,
             lower_bound=point.lower_bound,
             gap=point.gap,
             lam=self.problem.lam,
+            p=self.problem.p,
             status=status,
             n_iter=self.t,
             seconds=time - self.began,

@@ -46,6 +46,7 @@ class Solution:
     lower_bound: float
     gap: float
     lam: float
+    p: float
     status: Status
     n_iter: int
     seconds: float

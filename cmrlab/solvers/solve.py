@@ -2,12 +2,10 @@
 
 import warnings
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from cmrlab.model import inputs
 from cmrlab.model.certificate import EPS, Certificate
-from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Regression, require_problem
 from cmrlab.solvers.admm import ADMM
 from cmrlab.solvers.apg import APG
@@ -15,9 +13,10 @@ from cmrlab.solvers.driver import Callback, Solver, run
 from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
 from cmrlab.solvers.tuned_admm import TunedADMM
 from cmrlab.solvers.tuned_apg import TunedAPG
+from cmrlab.solvers.working_sets import WorkingSets
 
 NAMED_SOLVERS: dict[str, Solver] = {
-    "auto": TunedADMM(),
+    "auto": WorkingSets(),
     "admm": TunedADMM(),
     "apg": TunedAPG(),
     "admm-exact": ADMM(b_step="exact"),
@@ -112,13 +111,10 @@ def as_solver(solver: str | Solver) -> Solver:
 
 
 def _starting_point(problem: Regression, start: ArrayLike | Solution | None) -> Certificate:
-    zero: Array = np.zeros((problem.d, problem.m))
-    B = zero
-    if start is not None:
-        B = problem.as_coefficients("start", start.B if isinstance(start, Solution) else start)
-    if problem.lam >= problem.lambda_max * (1 - 4 * EPS):  # zero is optimal, whatever the start
-        B = zero
+    B, U = (start.B, start.U) if isinstance(start, Solution) else (start, None)
+    if B is not None:
+        B = problem.as_coefficients("start", B)
+    if B is None or not B.any() or problem.lam >= problem.lambda_max * (1 - 4 * EPS):
+        return Certificate.at_zero(problem)  # from lambda_max on, this is the proof already
     # The U of a solution for other samples says nothing here.
-    if isinstance(start, Solution) and start.U.shape == problem.Y.shape and B.any():
-        return Certificate.of(problem, B, start.U)
-    return Certificate.of(problem, B)
+    return Certificate.of(problem, B, U if U is not None and U.shape == problem.Y.shape else None)

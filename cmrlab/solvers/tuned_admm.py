@@ -15,7 +15,6 @@ from cmrlab.solvers.anderson import Anderson
 from cmrlab.solvers.driver import State
 from cmrlab.solvers.rotation import Rotation
 
-MEMORY = 20  # steps that the extrapolation combines
 RHO_RANGE = 1e-2, 1e9  # of its start; a vanishing residual would drive ρ_k to infinity
 TAU_RANGE = 1e-6, 1e9
 
@@ -32,6 +31,8 @@ class TunedADMM:
     b = Z + V/τ. One step is thus a fixed-point map, which Anderson's method extrapolates.
     """
 
+    memory: int = 20  # steps that the extrapolation combines
+
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
         rotation = Rotation(problem)
         Y, s, Q = rotation.Y, rotation.s, rotation.Q
@@ -41,7 +42,7 @@ class TunedADMM:
 
         R, U, Z = rotation.forward(start.primal.residual), rotation.forward(start.U), start.B
         V = Q @ (s * U)
-        anderson = Anderson(R.size + Z.size, MEMORY)
+        anderson = Anderson(R.size + Z.size, self.memory)
         for epoch in count():
             rho.rebalance(R, U, axis=0)
             tau.rebalance(Z, V, axis=None)

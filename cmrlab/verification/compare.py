@@ -13,7 +13,7 @@ from cmrlab.solvers.solution import Step
 from cmrlab.solvers.solve import as_solver, solve_quietly
 from cmrlab.verification.comparison import Comparison, Row
 
-DEFAULT_SOLVERS = ("admm", "apg")
+DEFAULT_SOLVERS = ("auto", "admm", "apg")
 
 # The largest n·d·m at which a backend runs unasked. Beyond it, a step that no time limit can
 # interrupt (for ECOS, the whole run) may take minutes.
@@ -92,7 +92,7 @@ def _run_ours(problem: Problem, name: str, solver: Solver, tol: float, max_time:
 
 
 def _run_backend(problem: Problem, name: str, tol: float, max_time: float) -> Row:
-    X, Y, lam, p = problem.X, problem.Y, problem.lam, problem.p
+    X, Y, lam, p = problem.design.dense(), problem.Y, problem.lam, problem.p
     r = cmrlab_reference.solve(X, Y, lam, p, name, tol=tol, max_time=max_time)
     # A conic solver leaves no exact zeros, so count the rows that carry some of the objective.
     carried = lam * row_norms(r.B, p)

@@ -49,7 +49,7 @@ def test_every_solver_reports_a_true_gap_wherever_it_is_stopped(problem, max_ite
 def test_far_below_the_promised_lam_the_gap_is_still_true(problem):
     bracket = reference(problem)
     for name in "auto", "admm", "apg":
-        s = cmrlab.solve(problem, name, max_iter=30)
+        s = cmrlab.solve(problem, name, max_iter=30, max_time=0.05)
         assert s.converged == (s.gap <= 1e-8)
         assert s.objective - bracket.objective <= (s.gap + ROUNDING) * s.objective
 
@@ -57,6 +57,11 @@ def test_far_below_the_promised_lam_the_gap_is_still_true(problem):
 @given(strategies.problems())
 def test_tuned_admm_converges_on_any_mixture_of_kinds(problem):
     assert_confirmed(problem, cmrlab.solve(problem, "admm", tol=1e-6), 1e-6)
+
+
+@given(strategies.problems())
+def test_auto_converges_on_any_mixture_of_kinds(problem):
+    assert_confirmed(problem, cmrlab.solve(problem), 1e-8)
 
 
 @pytest.mark.parametrize("kind", strategies.KINDS)

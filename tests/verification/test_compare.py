@@ -19,7 +19,7 @@ def test_our_solvers_and_every_suitable_backend_agree(p):
     result = cmrlab.compare(gaussian_problem(p=p))
     backends = [b for b in cmrlab_reference.BACKENDS if not cmrlab_reference.why_unavailable(b, p)]
     assert result.agree
-    assert result.named("confirmed") == ["admm", "apg", *backends]
+    assert result.named("confirmed") == ["auto", "admm", "apg", *backends]
     assert ("ECOS" in result.skipped) == ("ECOS" not in backends)
 
 
@@ -52,7 +52,7 @@ def test_sides_that_solve_different_problems_contradict_each_other(monkeypatch):
 def test_a_row_is_not_confirmed_by_its_own_side():
     result = cmrlab.compare(gaussian_problem(), backends=["CLARABEL"])
     weak = replace(result.rows[-1], lower_bound=0.0)
-    assert replace(result, rows=(*result.rows[:-1], weak)).named("open") == ["admm", "apg"]
+    assert replace(result, rows=(*result.rows[:-1], weak)).named("open") == ["auto", "admm", "apg"]
 
 
 def test_a_backend_is_skipped_visibly_past_its_size_unless_named(monkeypatch):

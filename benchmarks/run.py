@@ -1,0 +1,46 @@
+"""Measure cmrlab beside its peers, and write the tables and figures of docs/performance.md.
+
+python benchmarks/run.py [--data FOLDER] [--only simulated|real]
+"""
+
+import os
+
+# One thread for everyone, set before NumPy loads.
+os.environ.update({f"{name}_NUM_THREADS": "1" for name in ("OPENBLAS", "OMP", "MKL", "NUMBA")})
+
+import argparse
+import re
+import warnings
+from pathlib import Path
+
+import real
+import simulated
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def rewrite(part: str, text: str) -> None:
+    """Replace what stands between the page's two markers for this part."""
+    page = DOCS / "performance.md"
+    marked = re.compile(rf"(?<=<!-- {part} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    page.write_text(marked.sub(lambda _: f"\n{text}\n\n", page.read_text("utf-8")), "utf-8")
+    print(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="a folder of real sets: .npz files with X and Y")
+    parser.add_argument("--only", choices=["simulated", "real"])
+    options = parser.parse_args()
+    files = sorted(options.data.glob("*.npz")) if options.data else []
+    if not files and (options.data or options.only == "real"):
+        parser.error("the real grid needs --data, a folder that holds .npz files")
+    warnings.simplefilter("ignore")  # each run's accuracy is measured and shown
+    if options.only != "real":
+        rewrite("simulated", simulated.report(DOCS / "images" / "speed-simulated.png"))
+    if options.only != "simulated" and files:
+        rewrite("real", real.report(files, DOCS / "images" / "speed-real.png"))
+
+
+if __name__ == "__main__":
+    main()

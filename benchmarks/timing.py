@@ -1,0 +1,57 @@
+"""Clocks, time limits and tables."""
+
+import multiprocessing
+import statistics
+import sys
+from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from tabulate import tabulate
+
+
+class Timed(NamedTuple):
+    seconds: float
+    result: Any  # None if the run was cut off, and then `seconds` is a lower bound
+
+    def __str__(self) -> str:
+        short = self.seconds < 1
+        text = f"{self.seconds * 1e3:.3g} ms" if short else f"{self.seconds:.3g} s"
+        return text if self.result is not None else f"> {text}"
+
+
+def timed(work: Callable[[], Any], budget: float = 1.0) -> Timed:
+    """The median of as many runs as fit in `budget` seconds."""
+    times: list[float] = []
+    while sum(times) < budget:
+        began = perf_counter()
+        result = work()
+        times.append(perf_counter() - began)
+    return Timed(statistics.median(times), result)
+
+
+def limited(work: Callable[[], Any], limit: float, budget: float = 0.3) -> Timed:
+    """`timed`, in a forked process that is ended at the limit, as it is if the run raises."""
+
+    def child(pipe: Connection) -> None:
+        pipe.send(timed(work, budget))
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=child, args=(sender,))
+    process.start()
+    try:
+        return receiver.recv() if receiver.poll(limit + 2 * budget) else Timed(limit, None)
+    finally:
+        process.kill()
+        process.join()
+
+
+def note(*words: object) -> None:
+    print(*words, file=sys.stderr, flush=True)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    return tabulate(
+        [[str(cell) for cell in row] for row in rows], header, "github", disable_numparse=True
+    )

@@ -1,0 +1,63 @@
+from unittest import mock
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from support import BASE_X, BASE_Y, assert_true_certificate
+
+import cmrlab
+from cmrlab import Problem
+
+X, Y = cmrlab.datasets.simulated(30, 60, 3)
+
+
+@pytest.mark.parametrize("p", [1, 2, 3, np.inf])
+def test_solutions_come_in_the_order_of_lams(p):
+    lams = [2, 50, 0.1, 5, 2]
+    path = cmrlab.solve_path(X, Y, lams, p)
+    assert [s.lam for s in path] == lams
+    for s in path:
+        assert_true_certificate(Problem(X, Y, s.lam, p), s)
+        assert s.gap <= 1e-8
+
+
+def test_the_default_grid_starts_at_lambda_max():
+    path = cmrlab.solve_path(BASE_X, BASE_Y)
+    assert [path[0].lam, path[-1].lam] == pytest.approx([10 / 116**0.5, 0.1 / 116**0.5])
+    assert [len(s.selected) for s in (path[0], path[1], path[-1])] == [0, 1, 2]
+
+
+def test_one_factorisation_serves_the_path_and_an_exact_fit_needs_no_second_solve():
+    with mock.patch("numpy.linalg.svd", wraps=np.linalg.svd) as svd:
+        path = cmrlab.solve_path(X, Y, [5, 2, 0.1, 0.01])
+    assert svd.call_count == 1
+    assert [s.n_iter > 0 for s in path] == [True, True, True, False]
+
+
+def test_the_lazy_form_solves_only_what_is_asked_for():
+    with mock.patch("cmrlab.solvers.path.solve", wraps=cmrlab.solve) as solve:
+        assert next(cmrlab.iter_path(X, Y, [3, 5, 1])).lam == 3
+    assert solve.call_count == 1
+
+
+@pytest.mark.parametrize("function", [cmrlab.solve_path, cmrlab.iter_path])
+@pytest.mark.parametrize("lams", [[], [1, 0], [1, np.nan], 3, [[1, 2]]])
+def test_bad_lams_are_refused_before_any_work(function, lams):
+    with pytest.raises((ValueError, TypeError), match="lams"):
+        function(X, Y, lams)
+
+
+def test_progress_shows_on_standard_error_for_long_runs_only(capsys, monkeypatch):
+    cmrlab.solve_path(BASE_X, BASE_Y, [2, 1, 0.5])
+    assert capsys.readouterr() == ("", "")
+    monkeypatch.setattr("cmrlab.progress.DELAY", 0)
+    assert len(cmrlab.solve_path(BASE_X, BASE_Y, [2, 1, 0.5])) == 3
+    out, err = capsys.readouterr()
+    assert (out, "1/3" in err) == ("", True)
+
+
+def test_the_plot_names_rows_as_they_enter():
+    path = cmrlab.solve_path(BASE_X[:, ::-1], BASE_Y, [0.1, 0.6, 1])
+    ax = cmrlab.plot.path(path, names=["late", "early"], ax=Figure().subplots())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["early", "late"]
+    assert ax.lines[0].get_ydata()[:2] == pytest.approx([0, 7], abs=1e-3)
