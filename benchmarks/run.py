@@ -35,6 +35,7 @@ def main() -> None:
     files = sorted(options.data.glob("*.npz")) if options.data else []
     if not files and (options.data or options.only == "real"):
         parser.error("the real grid needs --data, a folder that holds .npz files")
+    (DOCS / "images").mkdir(exist_ok=True)
     warnings.simplefilter("ignore")  # each run's accuracy is measured and shown
     if options.only != "real":
         rewrite("simulated", simulated.report(DOCS / "images" / "speed-simulated.png"))

@@ -38,8 +38,9 @@ class WorkingSets:
             active, values = point.primal.support
             B = np.zeros((size, problem.m))
             B[np.searchsorted(rows, active)] = values
-            # Accuracy is wasted on a set that is known to lack rows.
-            inner_tol = tol / 2 if complete else max(tol / 2, point.gap / 100)
+            # Accuracy may be wasted on a set that lacks rows, but it can cost less than a step.
+            cheap = 20 * size**2 < problem.design.n_stored
+            inner_tol = tol / 2 if complete or cheap else max(tol / 2, point.gap / 100)
             inner_start = Certificate(PrimalPoint(part, B), DualPoint(part, point.dual.guess))
             solution = run(part, attempt.solver, inner_start, inner_tol, attempt.max_iter)
             if not solution.converged:
@@ -56,8 +57,8 @@ def _choose_rows(problem: Regression, point: Certificate, at_least: int) -> tupl
     active, d = point.primal.support[0], problem.d
     pressure = point.dual.pressure.copy()
     pressure[active] = np.inf
-    # Rows to spare may save a further step, which matters more the larger X is.
-    spare = 10 + int(math.sqrt(problem.design.n_stored) / 25)
+    # Rows to spare may save a further step. Their sweeps and Gram matrix must cost less than XᵀU.
+    spare = 10 + int(math.sqrt(min(problem.design.n_stored / 625, d * problem.m / 64)))
     violators = int(np.count_nonzero(pressure > 1)) - len(active)
     size = max(len(active) + min(violators, len(active)) + spare, at_least)
     if size > 0.6 * d or switching.is_small(problem):
