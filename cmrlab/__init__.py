@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cmrlab.model.certificate import Certificate
+from cmrlab.model.planted import planted
 from cmrlab.model.problem import Problem, lambda_max
 from cmrlab.solvers.admm import ADMM
 from cmrlab.solvers.apg import APG
@@ -13,31 +14,45 @@ from cmrlab.solvers.solve import solve
 
 if TYPE_CHECKING:
     from cmrlab import datasets, plot, strategies
+    from cmrlab.verification.certificate_file import InvalidCertificate, recheck
+    from cmrlab.verification.certify import certify
     from cmrlab.verification.compare import compare
+    from cmrlab.verification.verify import pytest_checks, verify
 
 __all__ = [
     "ADMM",
     "APG",
     "Certificate",
     "ConvergenceWarning",
+    "InvalidCertificate",
     "Problem",
     "Solution",
     "Status",
+    "certify",
     "compare",
     "datasets",
     "iter_path",
     "lambda_grid",
     "lambda_max",
+    "planted",
     "plot",
+    "pytest_checks",
+    "recheck",
     "solve",
     "solve_path",
     "strategies",
+    "verify",
 ]
 
 # These bring in heavy libraries, so they load on first use.
 _LAZY_MODULES = ("datasets", "plot", "strategies")
 _LAZY_NAMES = {
+    "InvalidCertificate": "cmrlab.verification.certificate_file",
+    "certify": "cmrlab.verification.certify",
     "compare": "cmrlab.verification.compare",
+    "pytest_checks": "cmrlab.verification.verify",
+    "recheck": "cmrlab.verification.certificate_file",
+    "verify": "cmrlab.verification.verify",
 }
 
 

@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from cmrlab.model import inputs
 from cmrlab.model.inputs import Array
+from cmrlab.model.planted import Planted, planted
 from cmrlab.model.problem import Problem
 
 KINDS = (
@@ -37,11 +38,17 @@ def fractions() -> st.SearchStrategy[float]:
     return st.sampled_from([0.5, 0.1, 0.9, 0.25, 0.03, 0.01, 0.001, 0.999, 1.25])
 
 
+def seeds() -> st.SearchStrategy[int]:
+    """Built from small parts: hypothesis would mix the caller's own constants into large ones."""
+    return st.tuples(*[st.integers(0, 99)] * 3).map(lambda x: x[0] + 100 * x[1] + 10_000 * x[2])
+
+
 def matrices(rows: int, columns: int) -> st.SearchStrategy[Array]:
     """Small integers, which tie, cancel and shrink well, or Gaussians, which do none of that."""
     small = arrays(float, (rows, columns), elements=st.integers(-3, 3), fill=st.nothing())
-    seeds = st.integers(0, 2**32 - 1)
-    return small | seeds.map(lambda seed: np.random.default_rng(seed).normal(size=(rows, columns)))
+    return small | seeds().map(
+        lambda seed: np.random.default_rng(seed).normal(size=(rows, columns))
+    )
 
 
 @st.composite
@@ -95,6 +102,30 @@ def problems(
     largest = problem.design.column_norms.max()
     unit = problem.lambda_max if problem.lambda_max > 1e-12 * largest else largest or 1.0
     return problem.with_lam(unit * draw(fractions() if fraction is None else fraction))
+
+
+@st.composite
+def planted_problems(
+    draw: st.DrawFn,
+    p: st.SearchStrategy[float] | None = None,
+    max_n: int = 30,
+    max_d: int = 40,
+    max_m: int = 5,
+) -> Planted:
+    """Problems with a known optimum: `.problem`, `.B`, `.U` and `.objective`."""
+    n, d, m = (draw(st.integers(1, most)) for most in (max_n, max_d, max_m))
+    return planted(
+        n,
+        d,
+        m,
+        draw(exponents() if p is None else p),
+        n_active=draw(st.integers(1, min(d, n + 2))),
+        condition=draw(st.sampled_from([1, 3, 10, 100])),
+        n_vanishing=draw(st.sampled_from([0, 1, m])),
+        closeness=draw(st.sampled_from([0.5, 0.9, 0.999])),
+        lam=draw(st.sampled_from([1, 0.3, 3])),
+        seed=draw(seeds()),
+    )
 
 
 def _powers_of_ten(draw: st.DrawFn, count: int, largest: int) -> Array:

@@ -32,7 +32,7 @@ def well_conditioned(draw, noisy, scaled=False):
     If `noisy`, X is tall and each response has a part of norm 1 that X cannot reach, so that no
     residual vanishes. Otherwise X has any shape, and Y may be an exact fit.
     """
-    rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    rng = np.random.default_rng(draw(strategies.seeds()))
     d, m = draw(st.integers(1, 5)), draw(st.integers(1, 3))
     n = draw(st.integers(d + 1 if noisy else 1, 8))
     rank = min(n, d)

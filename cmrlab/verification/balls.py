@@ -1,0 +1,86 @@
+"""Both bounds in ball arithmetic, where every result comes with a radius that holds the truth.
+
+The floats in X, Y, lam, p, B and U are taken as exact numbers. What is returned is a theorem
+about them.
+"""
+
+import math
+from collections.abc import Iterable
+from functools import reduce
+
+import numpy as np
+from flint import arb, arb_mat, ctx
+
+from cmrlab.model.inputs import Array
+from cmrlab.model.problem import Problem
+
+BITS = 256
+MAX_ENTRIES = 10_000_000  # of X; a ball takes about 50 bytes
+
+
+class ExactProblem:
+    def __init__(self, problem: Problem) -> None:
+        if problem.n * problem.d > MAX_ENTRIES:
+            raise ValueError(
+                f"rigorous=True takes an X of at most {MAX_ENTRIES:,} entries, "
+                f"but this one is {problem.n:,} by {problem.d:,}."
+            )
+        self.X, self.Y = _exact(problem.design.dense()), _exact(problem.Y)
+        self.lam, self.p = arb(problem.lam), problem.p
+
+    def objective(self, B: Array) -> tuple[float, float]:
+        """Floats between which F(B) lies."""
+        with ctx.workprec(BITS):
+            p = None if self.p == math.inf else arb(self.p)
+            R = self.Y - self.X * _exact(B)
+            loss = _sum(_norm(column, arb(2)) for column in R.transpose().tolist())
+            F = loss + self.lam * _sum(_norm(row, p) for row in _exact(B).tolist())
+            return _below(F), -_below(-F)
+
+    def feasible_point(self, U: Array) -> tuple[Array, float]:
+        """U, shrunk until it is exactly feasible, and a float that is at most its ⟨Y, U⟩."""
+        with ctx.workprec(BITS):
+            q = None if self.p == 1 else arb(1) if self.p == math.inf else 1 + 1 / (arb(self.p) - 1)
+            # The shrunken U is rounded in its turn, so each try leaves more room. The last is 0.
+            for room in [0.0, *10.0 ** np.arange(-15, 1)]:
+                shrunk = U * (1 - room)
+                exact = _exact(shrunk)
+                columns, rows = exact.transpose().tolist(), (self.X.transpose() * exact).tolist()
+                if all(_norm(column, arb(2)) <= 1 for column in columns) and all(
+                    _norm(row, q) <= self.lam for row in rows
+                ):  # a comparison of balls is true only if it is certain
+                    pairs = zip(self.Y.entries(), exact.entries(), strict=True)
+                    return shrunk, _below(_sum(y * u for y, u in pairs))
+        return np.zeros(U.shape), 0.0  # U held NaN
+
+
+def _exact(A: Array) -> arb_mat:
+    return arb_mat(A.shape[0], A.shape[1], A.ravel().tolist())
+
+
+def _sum(balls: Iterable[arb]) -> arb:
+    return sum(balls, arb(0))
+
+
+def _norm(vector: list[arb], p: arb | None) -> arb:
+    """The p-norm, where None is infinity.
+
+    A ball around 0 has no fractional power, so the norm is taken at both ends of each magnitude.
+    """
+
+    def at(sizes: list[arb]) -> arb:
+        if not (sizes := [size for size in sizes if not size.is_zero()]):
+            return arb(0)
+        if p is None:
+            return reduce(arb.max, sizes)
+        return _sum(size**p for size in sizes) ** (1 / p)
+
+    return at([x.abs_lower() for x in vector]).union(at([x.abs_upper() for x in vector]))
+
+
+def _below(ball: arb) -> float:
+    """A float that is at most every number in the ball."""
+    value = float(ball.lower()) if ball.is_finite() else -math.inf
+    while value > -math.inf and not arb(value) <= ball:
+        value = math.nextafter(value, -math.inf)
+    return value

@@ -1,0 +1,116 @@
+"""Run someone's solver on one problem, and survive whatever it does."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from cmrlab.model.inputs import Array
+from cmrlab.model.problem import Problem
+from cmrlab.solvers.solution import Solution
+from cmrlab.solvers.solve import solve_quietly
+from cmrlab.verification.certify import certify
+from cmrlab.verification.judgement import Verdict
+
+SolverFunction: TypeAlias = Callable[[Array, Array, float, float], Any]
+
+
+class Outcome(StrEnum):
+    RIGHT = "right"
+    WRONG = "wrong"  # a finite B of the right shape, and suboptimal
+    RUBBISH = "rubbish"
+    RAISED = "raised"
+    TIMED_OUT = "timed out"
+    CHANGED_INPUT = "changed input"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    problem: Problem
+    U: Array | None = None  # the dual optimum, where it is known
+    order: str = "C"  # of X and Y in memory
+    after: "Case | None" = None  # a problem that the solver is given just before
+    guard_inputs: bool = False  # judge only whether X and Y stay as they were
+
+    @cached_property
+    def key(self) -> tuple[Any, ...]:
+        X, Y, lam, p = self.problem.X, self.problem.Y, self.problem.lam, self.problem.p
+        earlier = self.after and self.after.key
+        return X.shape, X.tobytes(), Y.tobytes(), lam, p, self.order, self.guard_inputs, earlier
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    case: Case
+    outcome: Outcome
+    message: str = ""
+    returned: Any = field(default=None, repr=False)
+    B: Array | None = None  # what was returned, if it is a finite matrix of the right shape
+    error: float = np.inf  # at most this much of F(B) is excess
+
+    @property
+    def problem(self) -> Problem:
+        return self.case.problem
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in (Outcome.RIGHT, Outcome.UNDECIDED)
+
+    @cached_property
+    def optimum(self) -> Solution:
+        return solve_quietly(self.problem, tol=1e-10, max_time=1)
+
+
+class Referee:
+    """Remembers each trial, so that a problem is run once and always gets the same outcome."""
+
+    def __init__(self, solver: SolverFunction, tol: float) -> None:
+        self.solver, self.tol = solver, tol
+        self.trials: dict[tuple[Any, ...], Trial] = {}
+
+    def __call__(self, case: Case) -> Trial:
+        if case.key not in self.trials:
+            self.trials[case.key] = self._run(case)
+        return self.trials[case.key]
+
+    def _run(self, case: Case) -> Trial:
+        if case.after is not None and (earlier := self._run(case.after)).failed:
+            return earlier
+        problem = case.problem
+        X, Y = (
+            np.array(A, order="F" if case.order == "F" else "C") for A in (problem.X, problem.Y)
+        )
+        try:
+            with warnings.catch_warnings(action="ignore"):  # the answer alone is judged
+                returned = self.solver(X, Y, problem.lam, problem.p)
+        except (Exception, SystemExit) as error:
+            outcome = Outcome.TIMED_OUT if isinstance(error, TimeoutError) else Outcome.RAISED
+            return Trial(case, outcome, f"The solver raised {type(error).__name__}: {error}"[:600])
+
+        if case.guard_inputs:
+            for name, now, before in ("X", X, problem.X), ("Y", Y, problem.Y):
+                if not (np.array_equal(now, before) and now.flags.writeable):
+                    return Trial(
+                        case, Outcome.CHANGED_INPUT, f"The solver changed the caller's {name}."
+                    )
+            return Trial(case, Outcome.RIGHT)
+        try:
+            B = problem.as_coefficients("B", returned).copy()
+        except Exception as error:  # converting an arbitrary object runs that object's code
+            message = f"The solver returned {type(returned).__name__}, but {error}"
+            return Trial(case, Outcome.RUBBISH, message[:600], returned)
+
+        found = certify(problem, B, case.U, self.tol, max_time=1)
+        if found.verdict is Verdict.SUBOPTIMAL:
+            message = (
+                f"The objective is {found.objective:.9g}, but {found.better_objective:.9g} "
+                f"is possible: a relative error of {found.gap:.1e}."
+            )
+            return Trial(case, Outcome.WRONG, message, B, B, found.gap)
+        outcome = Outcome.RIGHT if found.verdict is Verdict.OPTIMAL else Outcome.UNDECIDED
+        return Trial(case, outcome, "", B, B, found.gap)
