@@ -23,7 +23,7 @@ class Attempt(NamedTuple):
 
 def is_small(problem: Regression) -> bool:
     """Solved in less time than it takes to load numba, and with no need of working sets."""
-    return problem.n * problem.d * problem.m <= 20_000
+    return problem.n * problem.d * problem.m <= 50_000
 
 
 def attempts(whole: Regression, part: Regression, start: Certificate) -> Iterator[Attempt]:

@@ -82,7 +82,7 @@ def test_the_papers_problem_needs_only_coordinate_descent_on_few_rows():
 
 @pytest.mark.parametrize("p", [1, 2, np.inf])
 def test_it_moves_on_where_coordinate_descent_stalls(p):
-    problem = gaussian_problem(n=30, d=300, m=4, fraction=0.003, p=p)
+    problem = gaussian_problem(n=30, d=450, m=4, fraction=0.003, p=p)
     s = cmrlab.solve(problem, trace=True)
     assert_true_certificate(problem, s)
     assert np.linalg.norm(problem.residual(s.B)) < 1e-6
@@ -90,7 +90,7 @@ def test_it_moves_on_where_coordinate_descent_stalls(p):
 
 
 @pytest.mark.parametrize("p", [1, 1.5, 2, np.inf])
-@pytest.mark.parametrize(("n", "d"), [(20, 30), (60, 200)])
+@pytest.mark.parametrize(("n", "d"), [(20, 30), (60, 300)])
 def test_every_row_that_the_proof_excludes_is_exactly_zero(n, d, p):
     problem = gaussian_problem(n, d, fraction=0.4, p=p)
     s = cmrlab.solve(problem)
@@ -101,7 +101,7 @@ def test_every_row_that_the_proof_excludes_is_exactly_zero(n, d, p):
 
 @pytest.mark.parametrize("p", [1, 1.5, 2, np.inf])
 def test_the_squared_loss_has_its_own_optimality_conditions(p):
-    X, Y = cmrlab.datasets.simulated(40, 200, 4)
+    X, Y = cmrlab.datasets.simulated(40, 400, 4)
     problem = SquaredLossProblem(X, Y, 30.0, p)
     s = cmrlab.solve(problem, tol=1e-11)
     strengths = np.linalg.norm(X.T @ (Y - X @ s.B), problem.q, axis=1)
