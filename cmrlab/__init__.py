@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cmrlab import datasets, plot, strategies
     from cmrlab.verification.certificate_file import InvalidCertificate, recheck
     from cmrlab.verification.certify import certify
+    from cmrlab.verification.command import Command
     from cmrlab.verification.compare import compare
     from cmrlab.verification.verify import pytest_checks, verify
 
@@ -23,6 +24,7 @@ __all__ = [
     "ADMM",
     "APG",
     "Certificate",
+    "Command",
     "ConvergenceWarning",
     "InvalidCertificate",
     "Problem",
@@ -47,6 +49,7 @@ __all__ = [
 # These bring in heavy libraries, so they load on first use.
 _LAZY_MODULES = ("datasets", "plot", "strategies")
 _LAZY_NAMES = {
+    "Command": "cmrlab.verification.command",
     "InvalidCertificate": "cmrlab.verification.certificate_file",
     "certify": "cmrlab.verification.certify",
     "compare": "cmrlab.verification.compare",

@@ -1,28 +1,33 @@
 """The command line: one module per command, each with `add_arguments` and `run`."""
 
 import argparse
-import json
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from cmrlab.cli import compare
+from cmrlab.cli import certify, compare, recheck, verify
 from cmrlab.cli.outcome import Exit
 from cmrlab.display import printable
 
-COMMANDS = {"compare": compare}
+COMMANDS = {"compare": compare, "certify": certify, "recheck": recheck, "verify": verify}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         outcome = COMMANDS[options.command].run(options)
-    except (ValueError, TypeError, OSError) as error:
-        print(f"cmrlab {options.command}: {printable(str(error))}", file=sys.stderr)
+        print(outcome.as_json() if options.json else outcome)
+    except (ValueError, TypeError, OSError, MemoryError) as error:
+        message = printable(str(error)) or type(error).__name__
+        print(f"cmrlab {options.command}: {message}", file=sys.stderr)
         return Exit.BAD_INPUT
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
-    print(json.dumps(outcome.data, allow_nan=False) if options.json else outcome)
+    except Exception:  # Python's own status would be 1, which here is a verdict
+        traceback.print_exc()
+        print(f"cmrlab {options.command}: a fault in cmrlab; there is no verdict.", file=sys.stderr)
+        return Exit.INTERNAL_ERROR
     return outcome.exit
 
 
@@ -32,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
         description="Calibrated multivariate regression: minimise "
         "sum_k ||Y_k - X B_k||_2 + lam * sum_j ||B_j.||_p, with proof.",
         epilog="Exit status: 0 agrees, optimal or passed; 1 contradiction, suboptimal or failed; "
-        "2 bad input; 3 undecided or open.",
+        "2 bad input; 3 undecided or open; 70 a fault in cmrlab.",
     )
     parser.add_argument("--version", action="version", version=version("cmrlab"))
     commands = parser.add_subparsers(dest="command", required=True)

@@ -13,9 +13,8 @@ ROW_FIELDS = "name", "objective", "lower_bound", "gap", "ending", "n_selected", 
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", type=Path, help="an .npz with X and Y (default: digits)")
+    parser.add_argument("file", nargs="?", type=Path, help=".npz or .mat (default: digits)")
     problem_options.add_arguments(parser)
-    parser.add_argument("--tol", type=float, default=1e-6, help="relative accuracy (default 1e-6)")
     parser.add_argument(
         "--solvers", type=problem_options.names, help=f"some of {', '.join(NAMED_SOLVERS)}"
     )
@@ -30,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> Outcome:
     if options.plot:
-        writing.check_figure_path(options.plot, options.file)
+        writing.check_output_path("--plot", options.plot, writing.FIGURE_SUFFIXES, options.file)
     problem, origin = problem_options.load(options)
     given = {name: getattr(options, name) for name in ("solvers", "backends", "max_time")}
     result = cmrlab.compare(

@@ -12,6 +12,11 @@ DEFAULT_FRACTION = 0.1  # of lambda_max
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--lam", type=float, help="the penalty's weight, for X as it is")
     parser.add_argument("--p", type=float, help="the norm of each row of B, 1 to inf (default 2)")
+    add_tolerance(parser)
+
+
+def add_tolerance(parser: ArgumentParser) -> None:
+    parser.add_argument("--tol", type=float, default=1e-6, help="relative accuracy (default 1e-6)")
 
 
 def names(text: str) -> list[str]:
@@ -19,7 +24,7 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
-def load(options: Namespace) -> tuple[Problem, str]:
+def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, str]:
     """The problem, and where its data and its lam came from, in words."""
     if options.file is None:
         X, Y = cmrlab.datasets.digits()
@@ -32,6 +37,8 @@ def load(options: Namespace) -> tuple[Problem, str]:
         lam, source = options.lam, "from --lam"
     elif data.lam is not None:
         lam, source = data.lam, "from the file"
+    elif require_lam:
+        raise ValueError(f"{options.file} has no lam. Give the one that the answer is for: --lam.")
     elif problem.lambda_max > 0:
         lam = DEFAULT_FRACTION * problem.lambda_max
         source = f"{DEFAULT_FRACTION:g} * lambda_max, as --lam was not given"

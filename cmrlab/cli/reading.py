@@ -1,14 +1,19 @@
-"""Reading the user's files. Nothing is ever unpickled."""
+"""The problem's data and the answer, from the user's files. Nothing is ever unpickled."""
 
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-MAX_BYTES = 4 * 2**30  # once unpacked
+from cmrlab import files
+from cmrlab.cli.answer_table import read_answer_table
+from cmrlab.cli.array_files import read_mat, read_npy
+from cmrlab.model import inputs
+from cmrlab.model.problem import Problem
+from cmrlab.verification.certificate_file import SPARSE_PARTS
+
+ARCHIVES = {".npz": files.read_npz, ".mat": read_mat}
 
 
 @dataclass(frozen=True)
@@ -20,33 +25,89 @@ class Data:
     p: Any = None
 
 
+@dataclass(frozen=True)
+class Answer:
+    B: Any
+    U: Any
+    origin: str
+
+
+class Archive:
+    """The named arrays of an .npz or a .mat."""
+
+    def __init__(self, path: Path) -> None:
+        if path.suffix.lower() not in ARCHIVES:
+            raise ValueError(f"Cannot read {path}: its name must end in {' or '.join(ARCHIVES)}.")
+        self.path, self.arrays = path, ARCHIVES[path.suffix.lower()](path)
+
+    def get(self, name: str) -> Any:
+        """The array of this name, in another letter case if need be, or None."""
+        key = next((k for k in (name, *self.arrays) if k in self.arrays and _same(k, name)), None)
+        if key is not None and self.arrays[key] is None:
+            raise ValueError(
+                f"{key} in {self.path} is not a plain array of numbers. "
+                "Objects, cells and structs are never loaded."
+            )
+        return None if key is None else self.arrays[key]
+
+    def __getitem__(self, name: str) -> Any:
+        if (array := self.get(name)) is None:
+            others = f", only {', '.join(self.arrays)}" if self.arrays else ""
+            raise ValueError(f"{self.path} has no array {name}{others}.")
+        return array
+
+    def scalar(self, name: str) -> Any:
+        if (array := self.get(name)) is None:
+            return None
+        if (matrix := inputs.as_matrix(name, np.atleast_1d(array))).size != 1:
+            shape = np.shape(array)
+            raise ValueError(f"{name} in {self.path} must be one number, but its shape is {shape}.")
+        return matrix.item()
+
+
 def read_data(path: Path) -> Data:
-    arrays = _read_npz(path, wanted=("X", "Y", "lam", "p"))
-    lam, p = (_scalar(path, name, arrays.get(name)) for name in ("lam", "p"))
-    return Data(arrays["X"], arrays["Y"], f"Read X and Y from {path.name}.", lam, p)
+    archive = Archive(path)
+    X = _from_compressed_columns(archive) if "X_indptr" in archive.arrays else archive["X"]
+    Y = _upright(archive["Y"], (*np.shape(X)[:1], 1))
+    lam, p = archive.scalar("lam"), archive.scalar("p")
+    return Data(X, Y, f"Read X and Y from {path.name}.", lam, p)
 
 
-def _read_npz(path: Path, wanted: tuple[str, ...]) -> dict[str, Any]:
+def read_answer(path: Path, problem: Problem) -> Answer:
+    shape, U, what, remarks = (problem.d, problem.m), None, "B", list[str]()
+    if path.suffix.lower() == ".npy":
+        B = read_npy(path)
+    elif path.suffix.lower() not in ARCHIVES:
+        B, remarks = read_answer_table(path, *shape)
+    elif len((archive := Archive(path)).arrays) == 1:
+        (name,) = archive.arrays
+        B, what = archive[name], "B" if name == "B" else f"B (its only array, {name})"
+    else:
+        B, U = archive["B"], _upright(archive.get("U"), problem.Y.shape)
+        what = "B" if U is None else "B and U"
+    origin = f"Read {what} from {path.name}" + (f" ({'; '.join(remarks)})." if remarks else ".")
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-        if size > MAX_BYTES:
-            raise ValueError(f"it unpacks to {size:,} bytes, past the limit of {MAX_BYTES:,}")
-        with np.load(path, allow_pickle=False) as file:
-            keys = {name: _key(name, file.files) for name in wanted}
-            if missing := [name for name in ("X", "Y") if not keys[name]]:
-                raise ValueError(f"it has no array {missing[0]}, only {', '.join(file.files)}")
-            return {name: file[key] for name, key in keys.items() if key}
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"Cannot read {path} as an .npz: {error}.") from None
+        return Answer(problem.as_coefficients("B", _upright(B, shape)), U, origin)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{origin} {error}") from None
 
 
-def _key(name: str, keys: list[str]) -> str | None:
-    """The key that is this name, in another letter case if need be."""
-    return name if name in keys else next((k for k in keys if k.lower() == name.lower()), None)
+def _same(key: str, name: str) -> bool:
+    return key.lower() == name.lower()
 
 
-def _scalar(path: Path, name: str, array: Any) -> Any:
-    if array is not None and array.size != 1:
-        raise ValueError(f"{name} in {path} must be one number, but its shape is {array.shape}.")
-    return None if array is None else array.item()
+def _upright(array: Any, shape: tuple[int, ...]) -> Any:
+    """A vector that was saved as a row, as a .mat or a line of text has it, is still a vector."""
+    return array.T if shape[-1] == 1 and np.shape(array) == shape[::-1] else array
+
+
+def _from_compressed_columns(archive: Archive) -> Any:
+    from scipy.sparse import csc_array
+
+    *parts, shape = (archive[f"X_{name}"] for name in SPARSE_PARTS)
+    try:
+        X = csc_array(tuple(parts), shape=tuple(shape))
+        X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"X in {archive.path} is not in compressed columns: {error}.") from None
+    return X

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import BASE_X, BASE_Y
 
-from cmrlab.cli import reading
+from cmrlab import files
 
 
 def test_the_built_in_example_agrees(cli):
@@ -36,7 +36,7 @@ def test_an_open_comparison_exits_with_3(cli):
     ("arrays", "options", "message"),
     [
         ({"X": BASE_X, "Z": BASE_Y}, [], "no array Y, only X, Z"),
-        ({"X": BASE_X.astype(object), "Y": BASE_Y}, [], "Object arrays"),
+        ({"X": BASE_X.astype(object), "Y": BASE_Y}, [], "not a plain array of numbers"),
         ({"X": BASE_X, "Y": BASE_Y * np.nan}, [], "Y[0, 0] is NaN"),
         ({"X": BASE_X, "Y": BASE_Y * 0}, [], "lambda_max is 0"),
         ({"X": BASE_X, "Y": BASE_Y, "lam": [1, 2]}, [], "must be one number"),
@@ -59,5 +59,5 @@ def test_files_that_cannot_be_read(cli, monkeypatch):
     Path("text.npz").write_text("hello")
     assert "not a zip file" in cli("compare", "text.npz").err
     np.savez_compressed("big.npz", X=np.zeros((1000, 100)), Y=np.zeros(1000))
-    monkeypatch.setattr(reading, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(files, "MAX_ARRAY_BYTES", 100_000)
     assert "past the limit of 100,000" in cli("compare", "big.npz").err
