@@ -1,6 +1,6 @@
 """Measure cmrlab beside its peers, and write the tables and figures of docs/performance.md.
 
-python benchmarks/run.py [--data FOLDER] [--only simulated|real]
+python benchmarks/run.py [--data FOLDER] [--only simulated|real|referee]
 """
 
 import os
@@ -14,6 +14,7 @@ import warnings
 from pathlib import Path
 
 import real
+import referee
 import simulated
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -30,17 +31,19 @@ def rewrite(part: str, text: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of real sets: .npz files with X and Y")
-    parser.add_argument("--only", choices=["simulated", "real"])
+    parser.add_argument("--only", choices=["simulated", "real", "referee"])
     options = parser.parse_args()
     files = sorted(options.data.glob("*.npz")) if options.data else []
     if not files and (options.data or options.only == "real"):
         parser.error("the real grid needs --data, a folder that holds .npz files")
     (DOCS / "images").mkdir(exist_ok=True)
     warnings.simplefilter("ignore")  # each run's accuracy is measured and shown
-    if options.only != "real":
+    if options.only in (None, "simulated"):
         rewrite("simulated", simulated.report(DOCS / "images" / "speed-simulated.png"))
-    if options.only != "simulated" and files:
+    if options.only in (None, "real") and files:
         rewrite("real", real.report(files, DOCS / "images" / "speed-real.png"))
+    if options.only in (None, "referee"):
+        rewrite("referee", referee.report())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,11 @@ from typing import Any
 import numpy as np
 
 MAX_ARRAY_BYTES = 4 * 2**30  # once unpacked
+_SPARSE_PARTS = "data", "indices", "indptr", "shape"
+
+
+class DamagedArchive(ValueError):
+    """An archive whose bytes do not match its own checksums."""
 
 
 def unpacked_size(path: Path) -> int:
@@ -31,7 +36,27 @@ def read_npz(path: Path) -> dict[str, Any]:
             # Names stored beside the numbers are often objects, and nothing here needs them.
             return {name: _unless_pickled(archive, name) for name in archive.files}
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"Cannot read {path} as an .npz: {error}.") from None
+        damaged = isinstance(error, zipfile.BadZipFile | zlib.error) and zipfile.is_zipfile(path)
+        kind = DamagedArchive if damaged else ValueError
+        raise kind(f"Cannot read {path} as an .npz: {error}.") from None
+
+
+def entries_for(X: Any) -> dict[str, Any]:
+    """How an archive holds X: as itself or, if it is sparse, by compressed columns."""
+    return {f"X_{n}": getattr(X, n) for n in _SPARSE_PARTS} if hasattr(X, "indptr") else {"X": X}
+
+
+def sparse_X(arrays: Any) -> Any:
+    """The sparse X that `entries_for` took apart."""
+    from scipy.sparse import csc_array
+
+    *parts, shape = (arrays[f"X_{name}"] for name in _SPARSE_PARTS)
+    try:
+        X = csc_array(tuple(parts), shape=tuple(shape))
+        X.check_format(full_check=True)  # compiled code trusts the indices
+    except ValueError as error:
+        raise ValueError(f"X is not in compressed columns: {error}.") from None
+    return X
 
 
 def _unless_pickled(archive: Any, name: str) -> Any:

@@ -11,7 +11,6 @@ from cmrlab.cli.answer_table import read_answer_table
 from cmrlab.cli.array_files import read_mat, read_npy
 from cmrlab.model import inputs
 from cmrlab.model.problem import Problem
-from cmrlab.verification.certificate_file import SPARSE_PARTS
 
 ARCHIVES = {".npz": files.read_npz, ".mat": read_mat}
 
@@ -67,7 +66,7 @@ class Archive:
 
 def read_data(path: Path) -> Data:
     archive = Archive(path)
-    X = _from_compressed_columns(archive) if "X_indptr" in archive.arrays else archive["X"]
+    X = files.sparse_X(archive) if "X_indptr" in archive.arrays else archive["X"]
     Y = _upright(archive["Y"], (*np.shape(X)[:1], 1))
     lam, p = archive.scalar("lam"), archive.scalar("p")
     return Data(X, Y, f"Read X and Y from {path.name}.", lam, p)
@@ -99,15 +98,3 @@ def _same(key: str, name: str) -> bool:
 def _upright(array: Any, shape: tuple[int, ...]) -> Any:
     """A vector that was saved as a row, as a .mat or a line of text has it, is still a vector."""
     return array.T if shape[-1] == 1 and np.shape(array) == shape[::-1] else array
-
-
-def _from_compressed_columns(archive: Archive) -> Any:
-    from scipy.sparse import csc_array
-
-    *parts, shape = (archive[f"X_{name}"] for name in SPARSE_PARTS)
-    try:
-        X = csc_array(tuple(parts), shape=tuple(shape))
-        X.check_format(full_check=True)
-    except ValueError as error:
-        raise ValueError(f"X in {archive.path} is not in compressed columns: {error}.") from None
-    return X

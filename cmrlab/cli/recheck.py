@@ -1,7 +1,5 @@
 """Recheck a saved certificate from its arrays alone, with no solver."""
 
-import zipfile
-import zlib
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -19,15 +17,7 @@ def run(options: Namespace) -> Outcome:
     path = options.certificate
     try:
         judgement = cmrlab.recheck(path, options.rigorous)
-    except ValueError as error:
-        if not (isinstance(error, cmrlab.InvalidCertificate) or _is_damaged(path, error)):
-            raise
+    except cmrlab.InvalidCertificate as error:
         data = {"verdict": "invalid", "valid": False, "reason": str(error)}
         return Outcome(Exit.REFUTED, [f"Verdict: invalid. {error}"], data)
     return certify.present(judgement, f"{path.name} is intact and proves its claim.", valid=True)
-
-
-def _is_damaged(path: Path, error: ValueError) -> bool:
-    """A changed byte trips the archive's own checksum before ours can be read."""
-    unpacking_failed = isinstance(error.__context__, zipfile.BadZipFile | zlib.error)
-    return unpacking_failed and zipfile.is_zipfile(path)

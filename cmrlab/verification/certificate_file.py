@@ -15,7 +15,6 @@ from cmrlab.verification.certify import as_tolerance
 from cmrlab.verification.judgement import Judgement, judge
 
 FORMAT, VERSION = "cmrlab certificate", 1
-SPARSE_PARTS = "data", "indices", "indptr", "shape"
 
 
 class InvalidCertificate(ValueError):
@@ -23,10 +22,10 @@ class InvalidCertificate(ValueError):
 
 
 def save(judgement: Judgement, path: str | PathLike[str]) -> None:
-    problem, X = judgement.problem, judgement.problem.X
+    problem = judgement.problem
     entries = {"format": FORMAT, "version": VERSION, "Y": problem.Y}
     entries |= {"lam": problem.lam, "p": problem.p, "verdict": str(judgement.verdict)}
-    entries |= {f"X_{n}": getattr(X, n) for n in SPARSE_PARTS} if inputs.is_sparse(X) else {"X": X}
+    entries |= files.entries_for(problem.X)
     for name in "B", "U", "better", "tol", "rigorous", "objective", "lower_bound":
         if getattr(judgement, name) is not None:
             entries[name] = getattr(judgement, name)
@@ -40,7 +39,10 @@ def recheck(path: str | PathLike[str], rigorous: bool = False) -> Judgement:
 
     No solver runs. A file that was saved as rigorous is always rechecked so.
     """
-    arrays = files.read_npz(Path(path))
+    try:
+        arrays = files.read_npz(Path(path))
+    except files.DamagedArchive as error:
+        raise InvalidCertificate(str(error)) from None
     if str(arrays.get("format")) != FORMAT:
         raise ValueError(f"{path} is not a cmrlab certificate.")
     if str(version := arrays.get("version")) != str(VERSION):
@@ -72,14 +74,7 @@ def digest(arrays: dict[str, Any]) -> str:
 
 
 def _judge(arrays: dict[str, Any], rigorous: bool) -> Judgement:
-    if "X_data" in arrays:
-        from scipy.sparse import csc_array
-
-        *parts, shape = (arrays[f"X_{name}"] for name in SPARSE_PARTS)
-        X = csc_array(tuple(parts), shape=tuple(shape))
-        X.check_format(full_check=True)
-    else:
-        X = arrays["X"]
+    X = files.sparse_X(arrays) if "X_indptr" in arrays else arrays["X"]
     problem = Problem(X, arrays["Y"], arrays["lam"], arrays["p"])
     B = problem.as_coefficients("B", arrays["B"])
     U = inputs.as_shaped("U", arrays["U"], problem.Y.shape, "that of Y")
