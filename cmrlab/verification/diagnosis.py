@@ -1,30 +1,42 @@
 """Why a solver fails, where experiments on it support an explanation.
 
 A shrunken failure is too small to tell causes apart: with one coefficient, any wrong answer is
-optimal for some lam. So each explanation must also predict the solver's answers to *probes*, which
-are generic problems of several sizes.
+optimal for some lam. So an explanation must account both for the failure and for the solver's
+answers to *probes*, which are generic problems of several sizes.
 """
 
-from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
-from typing import NamedTuple
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmrlab.model.certificate import PrimalPoint
+from cmrlab.model.inputs import Array
 from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem
 from cmrlab.verification import other_problems
 from cmrlab.verification.certify import certify
-from cmrlab.verification.families import LEAST_FRACTION, Sizes
+from cmrlab.verification.families import Sizes, generic
 from cmrlab.verification.judgement import Verdict
+from cmrlab.verification.other_problems import OtherProblem
 from cmrlab.verification.trial import Case, Outcome, Referee, Trial
 
-EXPLAINED = 0.01  # an explanation may leave this share of an error unexplained
+EXPLAINED = 0.01  # another problem may leave this share of an error unexplained
 
-NOISY = (13, 5, 3), (8, 3, 2), (19, 4, 4)  # n, d, m
-WIDE = (5, 9, 3), (4, 7, 2)  # where residuals vanish at small lam
+CAUSES = {
+    "state": "the same input is solved when another call comes before it, so the answer depends "
+    "on earlier calls or on chance. Look for a stale cache.",
+    "layout": "it fails when X and Y are stored by columns, and not when they are stored by rows.",
+    "transposed": "B is transposed. It should be d by m, a row per feature.",
+    "zero column": "it fails when a column of X is all zero.",
+    "units": "the result depends on the data's units: the same input at unit scale is solved. "
+    "Look for an absolute constant, such as a threshold or a step.",
+    "vanishing residual": "it fails when a residual vanishes, or nearly, and not once noise is "
+    "added. Look for a division by its norm, or a floor under it.",
+    "unconverged": "it is unconverged: a feature that plays no part in the optimum changes where "
+    "it ends. It stops too early, or its steps are too long for it to settle.",
+}
 
 
 class Diagnosis(NamedTuple):
@@ -32,208 +44,265 @@ class Diagnosis(NamedTuple):
     text: str
 
 
-class Doctor:
-    def __init__(self, referee: Referee, sizes: Sizes) -> None:
-        self.referee, self.sizes, self.tol = referee, sizes, referee.tol
-        self.failures = [trial for trial in referee.trials.values() if trial.failed]
-        # What the probes show is the same for every failure at one p.
-        self.other_problem = cache(self._other_problem)
+class _NoEvidence(Exception):
+    """An experiment ran out of time, or is larger than the solver claims to handle."""
 
-    def diagnose(self, trial: Trial) -> Diagnosis | None:
+
+class Doctor:
+    """Experiments on one solver at one p."""
+
+    def __init__(self, referee: Referee, sizes: Sizes, p: float) -> None:
+        self.referee, self.sizes, self.p, self.tol = referee, sizes, p, referee.tol
+
+    def examine(self, trial: Trial) -> tuple[Trial, Diagnosis | None]:
+        """The failure, joined by the call before it if it needs that to recur, and its cause."""
         if trial.case.guard_inputs or trial.outcome is Outcome.TIMED_OUT:
+            return trial, None
+        with suppress(_NoEvidence), np.errstate(all="ignore"):
+            if self._afresh(replace(trial.case, after=None)).failed:
+                return trial, self._diagnose(trial)
+            lookalike = generic(
+                Sizes(trial.problem.n, trial.problem.d, trial.problem.m), self.p, 0.5
+            )
+            earlier = trial.previous, Case(lookalike)
+            pairs = (self._afresh(replace(trial.case, after=case)) for case in earlier)
+            return next((x for x in pairs if x.failed), trial), Diagnosis("state", CAUSES["state"])
+        return trial, None
+
+    def _diagnose(self, trial: Trial) -> Diagnosis | None:
+        if self.sizes.n < 8 or self.sizes.d < 3:  # the probes would tell no more than the failure
             return None
-        explanations: list[Callable[[Trial], Diagnosis | None]] = [
-            self.transposed,
-            self.solves_another_problem,
-            self.smoothing,
-            self.zero_column,
-            self.units,
-            self.vanishing,
-            self.unconverged,
-        ]
-        with suppress(TimeoutError), np.errstate(all="ignore"):
-            return next(filter(None, (explain(trial) for explain in explanations)), None)
+        if other := self.other_problem:
+            return Diagnosis(other.kind, other.text) if self._solves(other, trial) else None
+        if mu := self._smoothing(trial):
+            text = "the answer has the bias of smoothing: it is optimal for the smoothed loss with"
+            return Diagnosis("smoothing", f"{text} mu = {mu:.2g}.")
+        for kind, explains in {
+            "layout": self._layout,
+            "transposed": self._transposed,
+            "zero column": self._zero_column,
+            "units": self._units,
+            "vanishing residual": self._vanishing_residual,
+            "unconverged": self._unconverged,
+        }.items():
+            if explains(trial):
+                return Diagnosis(kind, CAUSES[kind])
         return None
 
-    def transposed(self, trial: Trial) -> Diagnosis | None:
+    # The probes, and what they show about the solver as a whole.
+
+    @cached_property
+    def noisy(self) -> list[Trial]:
+        """Easy for any method. Each has data of its own, which exposes a cache keyed by shape."""
+        shapes = (13, 5, 3), (8, 3, 2), (19, 4, 4)
+        return [self._probe(shape, lam) for lam in (0.3, 0.05, 0.004) for shape in shapes]
+
+    @cached_property
+    def hard(self) -> list[Trial]:
+        """Correlated features, and d > n, with residuals that do not vanish."""
+        probes = self._probe((16, 6, 2), 0.004, shared=10), self._probe((6, 10, 2), 0.8)
+        return [x for x in probes if not _vanishing(x).any()]
+
+    @cached_property
+    def exact(self) -> list[Trial]:
+        """Residuals vanish: first in an easy problem without noise, and then because d > n."""
+        wide = self._probe((5, 9, 3), 0.05), self._probe((4, 7, 2), 0.05)
+        return [self._probe((11, 3, 2), 0.2, noise=0), *(x for x in wide if _vanishing(x).any())]
+
+    @property
+    def sound(self) -> bool:
+        return not any(x.failed for x in self.noisy)
+
+    @cached_property
+    def other_problem(self) -> OtherProblem | None:
+        answers = [(x.problem, x.B) for x in self.noisy if x.B is not None]
+        telling = [x for x in self.noisy if x.failed and x.B is not None and x.B.any()]
+        if len(answers) < len(self.noisy) or len(telling) < 2:
+            return None
+        clearest = sorted(telling, key=lambda x: -x.error)[:2]
+        for other in other_problems.candidates(answers):
+            explains = all(self._solves(other, x, strictly=True) for x in clearest)
+            if explains and all(self._solves(other, x) for x in self.noisy):
+                return other
+        return None
+
+    @cached_property
+    def trips_on_exact_fits(self) -> bool:
+        """Any inaccuracy costs more at the loss's corner, so a failure there must stand out."""
+        usual = np.median([_distance(x) for x in self.noisy])
+        broken = [x for x in self.exact if x.failed and _distance(x) > 10 * usual]
+        return self.exact[0] in broken or any(x.B is None or _stalled(x, x.B) for x in broken)
+
+    @cached_property
+    def mu(self) -> float | None:
+        """Smoothing shows most on an exact fit. Unless mu is large, noisy data have no bias."""
+        easy = self.exact[0]
+        if not easy.failed or easy.error > 0.5:  # any method's first step can pass for a huge mu
+            return None
+        if not (mu := _mu_of(easy)) or self._depends_on_route(easy):
+            return None
+        return mu if all(x.error < easy.error / 10 or _mu_of(x) for x in self.noisy) else None
+
+    @cached_property
+    def always_smooths(self) -> bool:
+        return len(self.exact) > 1 and all(x.failed and _mu_of(x) for x in self.exact)
+
+    # The explanations.
+
+    def _solves(self, other: OtherProblem, trial: Trial, strictly: bool = False) -> bool:
+        allowed = max(EXPLAINED * trial.error, 0 if strictly else self.tol)
+        return trial.B is not None and other.error(trial.problem, trial.B) <= allowed
+
+    def _smoothing(self, trial: Trial) -> float | None:
+        if trial.B is None or not self.mu:
+            return None
+        # A mu that follows the data explains a small failure too easily, so it needs more probes.
+        return _mu_of(trial, self.mu) or (_mu_of(trial) if self.always_smooths else None)
+
+    def _layout(self, trial: Trial) -> bool:
+        if trial.case.order == "C" or not self.sound or self._run(trial.problem).failed:
+            return False
+        return self._run(self.noisy[0].problem, order="F").failed
+
+    def _transposed(self, trial: Trial) -> bool:
         def right_once_transposed(trial: Trial) -> bool:
             try:
-                found = certify(trial.problem, np.transpose(trial.returned), tol=self.tol)
+                B = np.transpose(trial.returned)
+                found = certify(trial.problem, B, tol=self.tol, max_time=1)
             except Exception:  # whatever was returned is not a matrix of that shape
                 return False
             return found.verdict is Verdict.OPTIMAL
 
-        if right_once_transposed(trial) and all(map(right_once_transposed, self.noisy(trial))):
-            return Diagnosis(
-                "transposed", "B is transposed. It should be d by m, a row per feature."
-            )
-        return None
+        return not self.sound and all(map(right_once_transposed, [trial, *self.noisy[:3]]))
 
-    def solves_another_problem(self, trial: Trial) -> Diagnosis | None:
-        other = trial.B is not None and self.other_problem(trial.problem.p)
-        return Diagnosis(other.kind, other.text) if other and self._fits(other, trial) else None
+    def _zero_column(self, trial: Trial) -> bool:
+        """Blanking a column breaks a probe, and dropping the blank ones mends the failure."""
+        used, probe = np.flatnonzero(trial.problem.X.any(axis=0)), self.noisy[0].problem
+        if len(used) == trial.problem.d or not self.sound:
+            return False
+        blanked = Problem(probe.X * (np.arange(probe.d) != 1), probe.Y, probe.lam, self.p)
+        mended = not len(used) or not self._run(trial.problem.restricted(used)).failed
+        return mended and self._run(blanked).failed
 
-    def smoothing(self, trial: Trial) -> Diagnosis | None:
-        def mu_of(trial: Trial) -> float | None:
-            mu = None if trial.B is None else other_problems.smoothing_of(trial.problem, trial.B)
-            return mu if mu and fits(trial, mu) else None
+    def _units(self, trial: Trial) -> bool:
+        """The failure's units break a probe, and a probe's units mend the failure."""
+        units = _units_of(trial.problem)
+        if units == (1, 1) or not self.sound or self._run(_in_units(trial.problem, 1, 1)).failed:
+            return False
+        return any(self._run(_in_units(x.problem, *units)).failed for x in self.noisy[:3])
 
-        def fits(trial: Trial, mu: float) -> bool:
-            if trial.B is None:
-                return False
-            excess = other_problems.smoothed_excess(trial.problem, trial.B, mu)
-            return excess <= 5 * EXPLAINED * trial.error
+    def _vanishing_residual(self, trial: Trial) -> bool:
+        if not (self.sound and _vanishing(trial).any() and self.trips_on_exact_fits):
+            return False
+        # A sample that no feature reaches keeps every residual from vanishing.
+        X, Y = trial.problem.X, trial.problem.Y
+        noise = np.full(Y.shape[1], column_norms(Y).max() / 4 or 1.0)
+        noisy = Problem(
+            np.pad(X, ((0, 1), (0, 0))), np.vstack([Y, noise]), trial.problem.lam, self.p
+        )
+        if self._run(noisy).failed:
+            return False
+        return all(self._depends_on_route(x) for x in self.hard if x.failed)  # a fault of its own
 
-        if trial.B is None:
-            return None
-        wide = [self._run(_in_units_of(trial.problem, x.problem)) for x in self.wide(trial)]
-        # Unless mu is large, noisy data have no bias. That sets smoothing apart from the rest.
-        if not all(x.failed for x in wide) or not all(mus := [mu_of(x) for x in wide]):
-            return None
-        if any(x.failed and not mu_of(x) for x in self.noisy(trial)):
-            return None
-        if mu := mu_of(trial) or (mus[0] and fits(trial, mus[0]) and mus[0]):
-            text = "the answer has the bias of smoothing: it is optimal for the smoothed loss with"
-            return Diagnosis(
-                "smoothing", f"{text} mu = {mu:.2g}, and a residual is shorter than that."
-            )
-        return None
-
-    def zero_column(self, trial: Trial) -> Diagnosis | None:
-        problem, used = trial.problem, trial.problem.X.any(axis=0)
-        if used.all() or not self._sound(trial):
-            return None
-        probe = self.noisy(trial)[0].problem
-        blanked = probe.X * (np.arange(probe.d) < probe.d - 1)
-        if self._run(Problem(blanked, probe.Y, probe.lam, probe.p)).failed and not (
-            used.any() and self._run(problem.restricted(np.flatnonzero(used))).failed
-        ):
-            return Diagnosis("zero column", "it fails when a column of X is all zero.")
-        return None
-
-    def units(self, trial: Trial) -> Diagnosis | None:
-        if _has_unit_scale(trial.problem) or not self._sound(trial):
-            return None
-        probes = [x.problem for x in self.noisy(trial)]
-        if not self._run(_in_units_of(probes[0], trial.problem)).failed and any(
-            self._run(_in_units_of(trial.problem, probe)).failed for probe in probes
-        ):
-            text = "the result depends on the data's units. The same input at unit scale is solved"
-            return Diagnosis("units", f"{text}, so look for an absolute threshold or step.")
-        return None
-
-    def vanishing(self, trial: Trial) -> Diagnosis | None:
-        if not _residual_vanishes(trial) or not self._sound(trial):
-            return None
-        ordinary = [
-            x for x in self.failures if _has_unit_scale(x.problem) and not x.case.guard_inputs
-        ]
-        sample = ordinary[:: len(ordinary) // 30 + 1]  # each costs a solve
-        if any(x.failed for x in self.wide(trial)) and all(map(_residual_vanishes, sample)):
-            text = "it fails only when a residual vanishes, or nearly. Look for a division by its"
-            return Diagnosis("vanishing residual", f"{text} norm, or a step that shrinks with it.")
-        return None
-
-    def unconverged(self, trial: Trial) -> Diagnosis | None:
-        """Nearly right on easy problems, with an error that depends on the route taken."""
-        noisy, problem = self.noisy(trial), trial.problem
-        if trial.B is None or not _has_unit_scale(problem) or max(x.error for x in noisy) > 0.03:
-            return None
-        if min(x.error for x in noisy) > 1e-3 or trial.error > 0.3:
-            return None
-        wrong = [x for x in noisy + self.wide(trial) if x.failed]
-        if len(wrong) < 2 or any(x.B is None or x.error > 0.3 for x in wrong):
-            return None
-        if all(map(self._depends_on_route, wrong[:4])):
-            text = "it is unconverged: close to the optimum, but where it ends depends on the"
-            return Diagnosis(
-                "unconverged", f"{text} order and conditioning of X. Run it for longer."
-            )
-        return None
-
-    def noisy(self, trial: Trial) -> list[Trial]:
-        return self._probes(trial.problem.p, NOISY, (0.3, 0.05))
-
-    def wide(self, trial: Trial) -> list[Trial]:
-        return self._probes(trial.problem.p, WIDE, (0.05,))
-
-    def _sound(self, trial: Trial) -> bool:
-        """Whether the solver is right on ordinary data."""
-        return not any(x.failed for x in self.noisy(trial))
-
-    def _other_problem(self, p: float) -> other_problems.OtherProblem | None:
-        probes = self._probes(p, NOISY, (0.3, 0.05))
-        if not any(
-            x.B is not None and x.B.any() for x in probes[::2]
-        ):  # lam may be n times too large
-            probes += self._probes(p, NOISY, (0.02, 2 * LEAST_FRACTION))
-        answers = [(x.problem, x.B) for x in probes if x.B is not None]
-        telling = [x for x in probes if x.failed and x.B is not None and x.B.any()]
-        if len(answers) < len(probes) or len(telling) < 2:
-            return None
-        for other in other_problems.candidates(answers):
-            explains = all(self._fits(other, x, strictly=True) for x in telling[:2])
-            if explains and all(self._fits(other, x) for x in probes):
-                return other
-        return None
-
-    def _fits(
-        self, other: other_problems.OtherProblem, trial: Trial, strictly: bool = False
-    ) -> bool:
-        allowed = max(EXPLAINED * trial.error, 0 if strictly else self.tol)
-        return trial.B is not None and other.error(trial.problem, trial.B) <= allowed
+    def _unconverged(self, trial: Trial) -> bool:
+        """Roughly right on easy problems, and not at rest in the failure, nor in a probe."""
+        if trial.error > 0.6 or np.median([x.error for x in self.noisy]) > 0.1:
+            return False
+        if self.sound and _vanishing(trial).any() and self.trips_on_exact_fits:
+            return False  # more iterations might not help
+        wrong = [x for x in self.noisy + self.hard + self.exact if x.failed]
+        if any(map(_diverged, wrong)) or not self._depends_on_route(trial):
+            return False
+        return any(map(self._depends_on_route, sorted(wrong, key=lambda x: -x.error)[:4]))
 
     def _depends_on_route(self, trial: Trial) -> bool:
-        """Reverse the features, and add a strong one that lives on a sample of its own.
+        """Add a feature that stays unused. That cannot move an answer which has come to rest.
 
-        The optimum stays as it is, and so does the answer of a solver that has come to rest.
+        One kind lives on two samples of its own, and shortens any step of 1/‖X‖₂². The other is a
+        weaker copy of a useful feature, and misleads the first steps of any method. Each is
+        compared with faint versions of itself, which rules out chance and the change of shape.
         """
-        problem = trial.problem
-        X = np.pad(problem.X[:, ::-1], (0, 1))
-        X[-1, -1] = 1.5 * np.linalg.norm(problem.X, 2)
-        twin = Problem(X, np.pad(problem.Y, ((0, 1), (0, 0))), problem.lam, problem.p)
-        if not self.sizes.admit(twin) or (B := self._run(twin).B) is None or trial.B is None:
+        if trial.B is None:
             return False
-        moved = np.linalg.norm(B[-2::-1] - trial.B)
-        return bool(moved >= 0.2 * np.linalg.norm(trial.B - trial.optimum.B))
+        problem = trial.problem
+        X, Y = (np.pad(A, ((0, 2), (0, 0))) for A in (problem.X, problem.Y))
+        apart = np.r_[np.zeros(problem.n), 1, -1] * np.linalg.norm(X, 2)
+        copy = 0.7 * X[:, problem.strengths_at_zero.argmax()]
 
-    def _probes(
-        self, p: float, shapes: tuple[tuple[int, int, int], ...], fractions: tuple[float, ...]
-    ) -> list[Trial]:
-        return [self._run(x) for shape in shapes for x in _generic(shape, self.sizes, p, fractions)]
+        def moves_with(feature: Array) -> bool:
+            faint, mirrored, strong = twins = [
+                self._run(Problem(np.c_[X, size * feature], Y, problem.lam, self.p))
+                for size in (0.01, -0.01, 1)
+            ]
+            if not all(
+                x.B is not None and abs(x.B[-1]).max() <= 1e-6 * abs(x.B).max() for x in twins
+            ):
+                return False
+            by_chance, moved = (abs(x.error - faint.error) for x in (mirrored, strong))
+            return faint.failed and moved > max(0.1 * faint.error, self.tol / 2, 100 * by_chance)
 
-    def _run(self, problem: Problem) -> Trial:
-        if (trial := self.referee(Case(problem))).outcome is Outcome.TIMED_OUT:
-            raise TimeoutError
-        return trial
+        return moves_with(apart) or moves_with(copy)
+
+    # Running the solver.
+
+    def _probe(self, shape: tuple[int, int, int], fraction: float, **options: Any) -> Trial:
+        return self._run(generic(self.sizes.clip(shape), self.p, fraction, **options))
+
+    def _run(self, problem: Problem, order: str = "C") -> Trial:
+        if not self.sizes.admit(problem):
+            raise _NoEvidence
+        return _in_time(self.referee(Case(problem, order=order)))
+
+    def _afresh(self, case: Case) -> Trial:
+        """Run it again, after an unrelated problem."""
+        _in_time(self.referee.run(Case(generic(self.sizes.clip((9, 2, 2)), self.p, 0.5))))
+        return _in_time(self.referee.run(case))
 
 
-def _generic(
-    shape: tuple[int, int, int], sizes: Sizes, p: float, fractions: tuple[float, ...]
-) -> Iterator[Problem]:
-    n, d, m = np.minimum(shape, sizes)
-    rng = np.random.default_rng(shape)
-    X = rng.normal(size=(n, d))
-    Y = X @ (rng.normal(size=(d, m)) * np.geomspace(1, 0.3, d)[:, None])
-    problem = Problem(X, Y + rng.normal(size=(n, m)) * np.geomspace(2, 0.5, m), 1.0, p)
-    return (problem.with_lam(fraction * problem.lambda_max) for fraction in fractions)
+def _in_time(trial: Trial) -> Trial:
+    if trial.outcome is Outcome.TIMED_OUT:
+        raise _NoEvidence
+    return trial
 
 
-def _units(problem: Problem) -> tuple[float, float]:
+def _mu_of(trial: Trial, guess: float | None = None) -> float | None:
+    """The mu for which the answer minimises the smoothed objective, if there is one."""
+    if trial.B is None or not (mu := guess or other_problems.revealed_mu(trial.problem, trial.B)):
+        return None
+    excess = other_problems.smoothed_excess(trial.problem, trial.B, mu)
+    return mu if excess <= 5 * EXPLAINED * trial.error else None
+
+
+def _units_of(problem: Problem) -> tuple[float, float]:
     """The powers of 100 that are nearest to the largest entries of X and Y."""
     x, y = (100.0 ** round(np.log10(abs(A).max() or 1) / 2) for A in (problem.X, problem.Y))
     return x, y
 
 
-def _has_unit_scale(problem: Problem) -> bool:
-    return _units(problem) == (1, 1)
-
-
-def _in_units_of(model: Problem, problem: Problem) -> Problem:
-    a, b = np.divide(_units(model), _units(problem))
+def _in_units(problem: Problem, x: float, y: float) -> Problem:
+    a, b = np.divide((x, y), _units_of(problem))
     return Problem(a * problem.X, b * problem.Y, a * problem.lam, problem.p)
 
 
-def _residual_vanishes(trial: Trial) -> bool:
-    R = PrimalPoint(trial.problem, trial.optimum.B).residual
-    return bool((column_norms(R) <= 0.02 * column_norms(trial.problem.Y)).any())
+def _vanishing(trial: Trial) -> Any:
+    """For each response, whether its residual vanishes at the optimum, or nearly."""
+    R = trial.problem.residual(trial.optimum.B)
+    return column_norms(R) <= 0.02 * column_norms(trial.problem.Y)
+
+
+def _stalled(trial: Trial, B: Array) -> bool:
+    """Whether a wrong B sits in a corner of the loss, where a division by ‖R_k‖ leaves it."""
+    excess = trial.error * trial.problem.objective(B)
+    return bool(column_norms(trial.problem.residual(B)).min() < 1e-3 * excess)
+
+
+def _diverged(trial: Trial) -> bool:
+    """Whether the answer is far worse than B = 0, where any method starts."""
+    problem = trial.problem
+    return trial.B is None or not problem.objective(trial.B) <= 2 * problem.loss(problem.Y)
+
+
+def _distance(trial: Trial) -> float:
+    """From the answer to the optimum, relative to its size. A probe has only one."""
+    best = trial.optimum.B
+    return np.inf if trial.B is None else float(abs(trial.B - best).max() / abs(best).max())

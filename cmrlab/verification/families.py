@@ -1,6 +1,7 @@
 """The named families of checks that `verify` runs. Each is a strategy of cases for one p."""
 
 from collections.abc import Callable
+from itertools import cycle
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +24,9 @@ class Sizes(NamedTuple):
 
     def admit(self, problem: Problem) -> bool:
         return problem.n <= self.n and problem.d <= self.d and problem.m <= self.m
+
+    def clip(self, shape: tuple[int, int, int]) -> "Sizes":
+        return Sizes(*map(min, self, shape))
 
 
 Family: TypeAlias = Callable[[float, Sizes], st.SearchStrategy[Case]]
@@ -52,6 +56,14 @@ def closed_forms(p: float, sizes: Sizes) -> st.SearchStrategy[Case]:
     return st.sampled_from([case for case in cases if sizes.admit(case.problem)])
 
 
+def every_shape(p: float, sizes: Sizes) -> st.SearchStrategy[Case]:
+    """Tall, wide and square, with each size at 1 and at its limit. None is left to chance."""
+    shapes = (5, 1, 1), (6, 3, 1), (5, 1, 3), (1, 3, 2), (7, 3, 3), (4, 4, 2), (3, 6, 1), (4, 7, 3)
+    lams = cycle([0.5, 0.1])
+    cases = [Case(generic(sizes.clip(shape), p, next(lams))) for shape in shapes]
+    return st.sampled_from([*cases, Case(generic(sizes.clip((200, 200, 20)), p, 0.3))])
+
+
 def small_problems(p: float, sizes: Sizes) -> st.SearchStrategy[Case]:
     """Nothing special: small integers and Gaussians."""
     return _problems(p, sizes, (), most=0).map(Case)
@@ -72,7 +84,11 @@ def degenerate_inputs(p: float, sizes: Sizes) -> st.SearchStrategy[Case]:
 
 def extreme_scales(p: float, sizes: Sizes) -> st.SearchStrategy[Case]:
     """X and Y in units from 1e-8 to 1e8, and columns of very different size."""
-    return _problems(p, sizes, _OF_SCALE[1:], most=1, always=("scaled",)).map(Case)
+    base = generic(sizes.clip((6, 3, 2)), p, 0.3)
+    ends = st.sampled_from([1e-8, 1e8, 1.0])
+    # Hypothesis favours exponents near 0, so half of the cases go straight to the ends.
+    far = st.builds(lambda a, b: Problem(a * base.X, b * base.Y, a * base.lam, p), ends, ends)
+    return (far | _problems(p, sizes, _OF_SCALE[1:], most=1, always=("scaled",))).map(Case)
 
 
 @st.composite
@@ -100,6 +116,7 @@ def inputs_unchanged(p: float, sizes: Sizes) -> st.SearchStrategy[Case]:
 # name: the family, and the number of cases that it draws over all p
 FAMILIES: dict[str, tuple[Family, int]] = {
     "closed forms": (closed_forms, 60),
+    "every shape": (every_shape, 50),
     "small problems": (small_problems, 50),
     "planted optima": (planted_optima, 70),
     "degenerate inputs": (degenerate_inputs, 70),
@@ -111,11 +128,24 @@ FAMILIES: dict[str, tuple[Family, int]] = {
 _OF_SCALE = "scaled", "uneven_features", "uneven_responses"
 
 
+def generic(
+    shape: Sizes, p: float, fraction: float, noise: float = 1, shared: float = 0
+) -> Problem:
+    """Gaussian data at lam = fraction·lambda_max. `shared` weighs a part common to all features."""
+    n, d, m = shape
+    rng = np.random.default_rng([*shape, round(1000 * fraction)])
+    X = rng.normal(size=(n, d))
+    Y = X @ (rng.normal(size=(d, m)) * np.geomspace(1, 0.3, d)[:, None])
+    Y += noise * rng.normal(size=(n, m)) * np.geomspace(2, 0.5, m)
+    problem = Problem((X + shared * rng.normal(size=(n, 1))) / (1 + shared), Y, 1.0, p)
+    return problem.with_lam(fraction * problem.lambda_max)
+
+
 def _problems(
     p: float, sizes: Sizes, kinds: tuple[str, ...], most: int, always: tuple[str, ...] = ()
 ) -> st.SearchStrategy[Problem]:
     fraction = strategies.fractions().map(lambda value: max(value, LEAST_FRACTION))
-    n, d, m = (min(pair) for pair in zip(sizes, (8, 10, 4), strict=True))
+    n, d, m = sizes.clip((8, 10, 4))
     some = st.tuples(*(st.sampled_from([None, *kinds]) for _ in range(most)))
     return some.flatmap(
         lambda chosen: strategies.problems(

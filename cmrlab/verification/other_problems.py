@@ -3,16 +3,20 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, cast
+from functools import partial
+from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 
-from cmrlab.model.certificate import Certificate, DualPoint
+from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
-from cmrlab.model.norms import column_norms, norm_1p
+from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem, Regression, SquaredLossProblem
 from cmrlab.model.smoothing import smoothed_gradient, smoothed_norm
 from cmrlab.solvers.solve import solve_quietly
+
+Answers: TypeAlias = list[tuple[Problem, Array]]
+Factor: TypeAlias = Callable[[Problem], float]
 
 
 class OtherProblem(NamedTuple):
@@ -21,8 +25,8 @@ class OtherProblem(NamedTuple):
     error: Callable[[Problem, Array], float]  # the relative excess of B's objective there
 
 
-# What lam gets multiplied by, up to a constant, when conventions are mixed up.
-SIZE_FACTORS: dict[str, Callable[[Regression], float]] = {
+# What lam gets multiplied by, up to a constant, when conventions are mixed up or a step is lost.
+FACTORS: dict[str, Factor] = {
     "": lambda problem: 1,
     " * n": lambda problem: problem.n,
     " / n": lambda problem: 1 / problem.n,
@@ -35,111 +39,53 @@ SIZE_FACTORS: dict[str, Callable[[Regression], float]] = {
     " * d": lambda problem: problem.d,
     " / d": lambda problem: 1 / problem.d,
     " * n * m": lambda problem: problem.n * problem.m,
+    " * ||X||_2^2": lambda problem: float(np.linalg.norm(problem.X, 2) ** 2) or 1,
+}
+
+# What the loss and the penalty take their norms of.
+WRONG_AXES = {
+    ("rows", "rows"): "the loss sums the norms of the residual's rows, not of its columns",
+    ("columns", "columns"): "the penalty sums the norms of B's columns, not of its rows",
+    ("rows", "columns"): "the loss runs over rows and the penalty over columns",
+    ("all", "rows"): "the loss is one Frobenius norm, not a sum over columns",
+    ("entries", "rows"): "the loss sums the residual's entries, not the norms of its columns",
+    ("columns", "all"): "the penalty is one norm of all of B, not a sum over rows",
 }
 
 
-def candidates(answers: list[tuple[Problem, Array]]) -> Iterator[OtherProblem]:
+def candidates(answers: Answers) -> Iterator[OtherProblem]:
     """Suspects, given a solver's answers to noisy problems of several sizes and one p."""
-    for kind in Problem, SquaredLossProblem:
-        yield from _with_other_lam(kind, answers)
+    for lam, error in _other_lams(Problem, answers):
+        if lam != "lam":
+            text = f"lam is off by a factor: the answer is optimal for {lam}."
+            yield OtherProblem("lam", text, error)
+    for lam, error in _other_lams(SquaredLossProblem, answers):
+        text = f"the answer is optimal for the squared loss ||Y - XB||^2 / 2, with weight {lam}."
+        yield OtherProblem("squared loss", text, error)
     problem = answers[0][0]
-    for p in {1.0, 2.0, math.inf, problem.q} - {problem.p}:
+    for p in sorted({1.0, 2.0, math.inf, problem.q} - {problem.p}):
         remark = ", which is the conjugate exponent q" * (p == problem.q)
-        yield OtherProblem(
-            "another p",
-            f"the answer is optimal for another p, namely p = {p:g}{remark}.",
-            lambda problem, B, p=p: excess(Problem(problem.X, problem.Y, problem.lam, p), B),  # type: ignore[misc]
-        )
-    for loss, penalty, text in (
-        ("rows", "rows", "the loss sums the norms of the residual's rows, not of its columns"),
-        ("columns", "columns", "the penalty sums the norms of B's columns, not of its rows"),
-        ("rows", "columns", "the loss runs over rows and the penalty over columns"),
-        ("all", "rows", "the loss is one Frobenius norm, not a sum over columns"),
-        ("columns", "all", "the penalty is one norm of all of B, not a sum over rows"),
-    ):
-        error = _with_other_axes(loss, penalty)
+        text = f"the answer is optimal for another p, namely p = {p:g}{remark}."
+        yield OtherProblem("another p", text, partial(_excess_at_p, p))
+    for axes, text in WRONG_AXES.items():
+        error = partial(_excess_over_axes, *axes)
         yield OtherProblem("axis", f"a norm is taken over the wrong axis: {text}.", error)
+    if problem.m > 1:  # with one response, any increasing function of the loss would pass for this
+        text = (
+            "lam is off by a factor that depends on the data: each answer is optimal for another."
+        )
+        yield OtherProblem("lam", text, _excess_at_own_lam)
 
 
-def excess(problem: Regression, B: Array) -> float:
-    best = solve_quietly(problem, tol=1e-9, max_time=0.1)
-    return Certificate.of(problem, B, best.U).gap
-
-
-def _with_other_lam(
-    kind: type[Regression], answers: list[tuple[Problem, Array]]
-) -> Iterator[OtherProblem]:
-    """At an optimum, the loss's slope along B is balanced by the penalty: that reveals its lam."""
-    revealed = []
-    for problem, B in answers:
-        if norm_1p(B, problem.p) > 1e-3:  # the probes have unit scale
-            U = kind(problem.X, problem.Y, 1).loss_gradient(problem.residual(B))
-            revealed.append((problem, float(np.vdot(U, problem.X @ B)) / problem.penalty(B)))
-    if len({problem.n for problem, _ in revealed}) < 2:
-        return
-    for name, size in SIZE_FACTORS.items():
-        constants = np.array([factor / size(problem) for problem, factor in revealed])
-        constant = float(np.median(constants))
-        if not constant > 0 or np.median(abs(constants / constant - 1)) > 0.02:
-            continue
-        constant = next((c for c in (1, 2, 0.5) if abs(constant / c - 1) < 2e-3), constant)
-        lam = f"{constant:.4g} * " * (constant != 1) + "lam" + name
-
-        def error(
-            problem: Problem,
-            B: Array,
-            factor: Callable[[Regression], float] = size,
-            constant: float = constant,
-        ) -> float:
-            return excess(
-                kind(problem.X, problem.Y, constant * factor(problem) * problem.lam, problem.p), B
-            )
-
-        if kind is SquaredLossProblem:
-            text = (
-                f"the answer is optimal for the squared loss ||Y - XB||^2 / 2, with weight {lam}."
-            )
-            yield OtherProblem("squared loss", text, error)
-        elif lam != "lam":
-            yield OtherProblem(
-                "lam", f"lam is off by a factor: the answer is optimal for {lam}.", error
-            )
-
-
-def _with_other_axes(loss_over: str, penalty_over: str) -> Callable[[Problem, Array], float]:
-    def error(problem: Problem, answer: Array) -> float:
-        import cvxpy as cp
-
-        def norms(A: cp.Expression, over: str, p: float) -> cp.Expression:
-            A = {"rows": A, "columns": A.T, "all": cp.vec(A, order="C")[None, :]}[over]
-            if p in (1, 2, math.inf):
-                return cp.sum(cp.norm(A, "inf" if p == math.inf else int(p), axis=1))
-            return cp.sum(cp.hstack([cp.pnorm(A[i], cast(int, p)) for i in range(A.shape[0])]))
-
-        unit, B = problem.loss(problem.Y) or 1.0, cp.Variable(answer.shape)
-        R = problem.Y / unit - problem.X / problem.lam @ B
-        F = norms(R, loss_over, 2) + norms(B, penalty_over, problem.p)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                best = cp.Problem(cp.Minimize(F)).solve(solver="CLARABEL")
-        except cp.SolverError:
-            return math.inf
-        B.value = answer * problem.lam / unit
-        return abs(1 - best / float(F.value)) if F.value else 0.0
-
-    return error
-
-
-def smoothing_of(problem: Problem, B: Array) -> float | None:
+def revealed_mu(problem: Problem, B: Array) -> float | None:
     """The mu for which the smoothed loss's slope along B balances the penalty, if there is one."""
-    R, XB = problem.residual(B), problem.X @ B
-    low = high = float(column_norms(problem.Y).max())
-    low, high = 1e-14 * low, 1e14 * high
+    R, XB, size = problem.residual(B), problem.X @ B, float(column_norms(problem.Y).max())
+    low, high = 1e-14 * size, 1e14 * size
 
     def slope(mu: float) -> float:
         return float(np.vdot(smoothed_gradient(R, mu), XB)) - problem.penalty(B)
 
-    if not B.any() or not high or not slope(low) > 0 > slope(high):
+    if not size or not slope(low) > 0 > slope(high):
         return None
     for _ in range(50):
         mu = math.sqrt(low * high)
@@ -151,8 +97,74 @@ def smoothed_excess(problem: Problem, B: Array, mu: float) -> float:
     """How far B is from the minimum of F_μ, relative to F(B)."""
     import cmrlab_reference
 
-    best = cmrlab_reference.solve_smoothed(problem.X, problem.Y, problem.lam, mu, problem.p)
-    U = DualPoint(problem, best.U).U
-    lower_bound = problem.dual_objective(U) - mu / 2 * float(np.vdot(U, U))
+    X, Y, lam, p = problem.X, problem.Y, problem.lam, problem.p
+    best = cmrlab_reference.solve_smoothed(X, Y, lam, mu, p, "CLARABEL")
     value = smoothed_norm(problem.residual(B), mu) + problem.penalty(B)
-    return (value - lower_bound) / problem.objective(B)
+    return (value - best.lower_bound) / problem.objective(B)
+
+
+def _revealed_factor(kind: type[Regression], problem: Problem, B: Array) -> float:
+    """At an optimum the penalty balances the loss's slope along B, which gives away its lam."""
+    U = kind(problem.X, problem.Y, 1).loss_gradient(problem.residual(B))
+    return float(np.vdot(U, problem.X @ B)) / problem.penalty(B)
+
+
+def _other_lams(
+    kind: type[Regression], answers: Answers
+) -> Iterator[tuple[str, Callable[[Problem, Array], float]]]:
+    """The formulas for lam that agree with what the answers reveal."""
+    answers = [(problem, B) for problem, B in answers if abs(B).max() > 1e-3]  # at unit scale
+    if len({problem.n for problem, _ in answers}) < 2:
+        return
+    revealed = np.array([_revealed_factor(kind, *answer) for answer in answers])
+    for name, factor in FACTORS.items():
+        constants = revealed / [factor(problem) for problem, _ in answers]
+        constant = float(np.median(constants))
+        if 0 < constant < math.inf and np.median(abs(constants / constant - 1)) <= 0.02:
+            constant = next((c for c in (1, 2, 0.5) if abs(constant / c - 1) < 2e-3), constant)
+            formula = f"{constant:.4g} * " * (constant != 1) + "lam" + name
+            yield formula, partial(_excess_at_lam, kind, constant, factor)
+
+
+def _excess(problem: Regression, B: Array) -> float:
+    return Certificate.of(problem, B, solve_quietly(problem, tol=1e-9, max_time=0.3).U).gap
+
+
+def _excess_at_lam(
+    kind: type[Regression], constant: float, factor: Factor, problem: Problem, B: Array
+) -> float:
+    lam = constant * factor(problem) * problem.lam
+    return _excess(kind(problem.X, problem.Y, lam, problem.p), B)
+
+
+def _excess_at_own_lam(problem: Problem, B: Array) -> float:
+    if not B.any():
+        return 0.0  # optimal for any large lam
+    lam = _revealed_factor(Problem, problem, B) * problem.lam
+    return _excess(problem.with_lam(lam), B) if 0 < lam < math.inf else math.inf
+
+
+def _excess_at_p(p: float, problem: Problem, B: Array) -> float:
+    return _excess(Problem(problem.X, problem.Y, problem.lam, p), B)
+
+
+def _excess_over_axes(loss_over: str, penalty_over: str, problem: Problem, answer: Array) -> float:
+    import cvxpy as cp
+
+    def norms(A: cp.Expression, over: str, p: float) -> cp.Expression:
+        flat = cp.vec(A, order="C")[None, :]
+        A = {"rows": A, "columns": A.T, "all": flat, "entries": flat.T}[over]
+        if p in (1, 2, math.inf):
+            return cp.sum(cp.norm(A, "inf" if p == math.inf else int(p), axis=1))
+        return cp.sum(cp.hstack([cp.pnorm(A[i], cast(int, p)) for i in range(A.shape[0])]))
+
+    unit, B = problem.loss(problem.Y) or 1.0, cp.Variable(answer.shape)
+    R = problem.Y / unit - problem.X / problem.lam @ B
+    F = norms(R, loss_over, 2) + norms(B, penalty_over, problem.p)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            best = cp.Problem(cp.Minimize(F)).solve(solver="CLARABEL")
+        B.value = answer * problem.lam / unit
+    except (cp.SolverError, ValueError):  # the latter if the answer overflows
+        return math.inf
+    return abs(1 - best / float(F.value)) if F.value else 0.0

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -52,6 +52,7 @@ class Trial:
     returned: Any = field(default=None, repr=False)
     B: Array | None = None  # what was returned, if it is a finite matrix of the right shape
     error: float = np.inf  # at most this much of F(B) is excess
+    previous: Case | None = None  # what the solver was given just before
 
     @property
     def problem(self) -> Problem:
@@ -72,15 +73,21 @@ class Referee:
     def __init__(self, solver: SolverFunction, tol: float) -> None:
         self.solver, self.tol = solver, tol
         self.trials: dict[tuple[Any, ...], Trial] = {}
+        self.last: Case | None = None
 
     def __call__(self, case: Case) -> Trial:
         if case.key not in self.trials:
-            self.trials[case.key] = self._run(case)
+            self.trials[case.key] = self.run(case)
         return self.trials[case.key]
 
-    def _run(self, case: Case) -> Trial:
-        if case.after is not None and (earlier := self._run(case.after)).failed:
+    def run(self, case: Case) -> Trial:
+        """Call the solver, whether or not it has seen this case."""
+        if case.after is not None and (earlier := self.run(case.after)).failed:
             return earlier
+        previous, self.last = self.last, Case(case.problem, case.U, case.order)
+        return replace(self._judge(case), previous=previous)
+
+    def _judge(self, case: Case) -> Trial:
         problem = case.problem
         X, Y = (
             np.array(A, order="F" if case.order == "F" else "C") for A in (problem.X, problem.Y)
@@ -102,7 +109,7 @@ class Referee:
         try:
             B = problem.as_coefficients("B", returned).copy()
         except Exception as error:  # converting an arbitrary object runs that object's code
-            message = f"The solver returned {type(returned).__name__}, but {error}"
+            message = f"The solver returned an unusable {type(returned).__name__}: {error}"
             return Trial(case, Outcome.RUBBISH, message[:600], returned)
 
         found = certify(problem, B, case.U, self.tol, max_time=1)

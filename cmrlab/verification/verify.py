@@ -54,11 +54,12 @@ def verify(
                 rng = Random(f"{seed} {name} {exponent}")
                 search.run(family(exponent, sizes), max(n_cases // len(exponents), 4), rng)
 
-    doctor = Doctor(referee, sizes)
+    doctors = {exponent: Doctor(referee, sizes, exponent) for exponent in exponents}
     tallies = []
     for name, search in searches.items():
-        trial = search.smallest
-        failure = Failure(name, trial, doctor.diagnose(trial), tol) if trial else None
+        failure = None
+        if trial := search.smallest:
+            failure = Failure(name, *doctors[trial.problem.p].examine(trial), tol)
         undecided = sum(trial.outcome is Outcome.UNDECIDED for trial in search.seen)
         tallies.append(Tally(name, len(search.seen), undecided, failure))
     return Report(tuple(tallies), exponents, tol, seed)
