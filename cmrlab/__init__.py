@@ -13,11 +13,12 @@ from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
 from cmrlab.solvers.solve import solve
 
 if TYPE_CHECKING:
-    from cmrlab import datasets, plot, strategies
+    from cmrlab import datasets, plot, strategies, theory
     from cmrlab.verification.certificate_file import InvalidCertificate, recheck
     from cmrlab.verification.certify import certify
     from cmrlab.verification.command import Command
     from cmrlab.verification.compare import compare
+    from cmrlab.verification.race import race
     from cmrlab.verification.verify import pytest_checks, verify
 
 __all__ = [
@@ -39,21 +40,24 @@ __all__ = [
     "planted",
     "plot",
     "pytest_checks",
+    "race",
     "recheck",
     "solve",
     "solve_path",
     "strategies",
+    "theory",
     "verify",
 ]
 
 # These bring in heavy libraries, so they load on first use.
-_LAZY_MODULES = ("datasets", "plot", "strategies")
+_LAZY_MODULES = ("datasets", "plot", "strategies", "theory")
 _LAZY_NAMES = {
     "Command": "cmrlab.verification.command",
     "InvalidCertificate": "cmrlab.verification.certificate_file",
     "certify": "cmrlab.verification.certify",
     "compare": "cmrlab.verification.compare",
     "pytest_checks": "cmrlab.verification.verify",
+    "race": "cmrlab.verification.race",
     "recheck": "cmrlab.verification.certificate_file",
     "verify": "cmrlab.verification.verify",
 }

@@ -6,11 +6,17 @@ import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from cmrlab.cli import certify, compare, recheck, verify
+from cmrlab.cli import certify, compare, recheck, reproduce, verify
 from cmrlab.cli.outcome import Exit
 from cmrlab.display import printable
 
-COMMANDS = {"compare": compare, "certify": certify, "recheck": recheck, "verify": verify}
+COMMANDS = {
+    "compare": compare,
+    "certify": certify,
+    "recheck": recheck,
+    "verify": verify,
+    "reproduce": reproduce,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

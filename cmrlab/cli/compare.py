@@ -6,7 +6,7 @@ from pathlib import Path
 import cmrlab
 from cmrlab.cli import problem_options, writing
 from cmrlab.cli.outcome import Exit, Outcome, describe
-from cmrlab.solvers.solve import NAMED_SOLVERS
+from cmrlab.solvers.catalogue import NAMED_SOLVERS
 
 EXITS = {"agree": Exit.GOOD, "contradiction": Exit.REFUTED, "open": Exit.UNDECIDED}
 ROW_FIELDS = "name", "objective", "lower_bound", "gap", "ending", "n_selected", "n_iter", "seconds"

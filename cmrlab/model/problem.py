@@ -153,26 +153,38 @@ class Problem(Regression):
 
 
 class SquaredLossProblem(Regression):
-    """The multi-task lasso, which is also the B-step (A.11) of ADMM.
+    """The multi-task lasso: the B-step (A.11) of ADMM, and the paper's OMR and oracle.
 
-    primal:  minimise  ½‖Y − XB‖²_F + lam Σ_j ‖B_j·‖_p
-    dual:    maximise  ⟨Y, U⟩ − ½‖U‖²_F  subject to  ‖(XᵀU)_j·‖_q ≤ lam
+        primal:  minimise  Σ_k ‖Y_k − X B_k‖₂²/(2σ_k) + lam Σ_j ‖B_j·‖_p
+        dual:    maximise  ⟨Y, U⟩ − Σ_k σ_k‖U_k‖₂²/2  subject to  ‖(XᵀU)_j·‖_q ≤ lam
+
+    `sigma` is one positive number, or one per response.
     """
 
+    def __init__(
+        self, X: ArrayLike | Design, Y: ArrayLike, lam: float, p: float = 2, sigma: ArrayLike = 1.0
+    ) -> None:
+        super().__init__(X, Y, lam, p)
+        if np.shape(sigma) not in ((), (self.m,)):
+            raise ValueError(f"sigma must be one number or {self.m}, one per response.")
+        self.sigma = np.array([inputs.as_positive("sigma", s) for s in np.ravel(sigma)]) * np.ones(
+            self.m
+        )
+
     def loss(self, R: Array) -> float:
-        return float(np.vdot(R, R)) / 2
+        return float(np.vdot(R, R / self.sigma)) / 2
 
     def loss_gradient(self, R: Array) -> Array:
-        return R
+        return R / self.sigma
 
     def loss_slope(self, R: Array) -> float:
-        return float(column_norms(R).max())
+        return float((column_norms(R) / self.sigma).max())
 
     def into_dual_domain(self, U: Array) -> Array:
         return U
 
     def dual_objective(self, U: Array) -> float:
-        return float(np.vdot(self.Y - U / 2, U))
+        return float(np.vdot(self.Y - self.sigma * U / 2, U))
 
 
 def lambda_max(X: ArrayLike | Design, Y: ArrayLike, p: float = 2) -> float:

@@ -2,6 +2,7 @@
 
 from cmrlab.plot.convergence import convergence
 from cmrlab.plot.path import path
+from cmrlab.plot.profile import performance_profile
 from cmrlab.plot.smoothing import (
     error_split,
     smoothed_norm,
@@ -14,6 +15,7 @@ __all__ = [
     "convergence",
     "error_split",
     "path",
+    "performance_profile",
     "smoothed_norm",
     "smoothing_bias",
     "smoothing_error",

@@ -11,7 +11,7 @@ from cmrlab.model.certificate import Certificate, DualPoint, PrimalPoint
 from cmrlab.model.design import DenseDesign
 from cmrlab.model.inputs import Indices
 from cmrlab.model.norms import column_norms
-from cmrlab.model.problem import Problem, Regression
+from cmrlab.model.problem import Regression, SquaredLossProblem
 from cmrlab.solvers.driver import State, requested_tol
 
 SWEEPS = 64  # in one step
@@ -37,8 +37,10 @@ class CoordinateDescent:
         from cmrlab.solvers.sweeps import sweep  # numba is slow to import
 
         X, lam, p = problem.design, problem.lam, problem.p if problem.m > 1 else 1.0
-        calibrate = isinstance(problem, Problem)
-        least_sigma = 1e-7 * column_norms(problem.Y) + 1e-100 if calibrate else np.ones(problem.m)
+        if isinstance(problem, SquaredLossProblem):
+            calibrate, least_sigma = False, problem.sigma
+        else:
+            calibrate, least_sigma = True, 1e-7 * column_norms(problem.Y) + 1e-100
         if isinstance(X, DenseDesign):
             gram, columns, a, work = X.gram, None, X.gram.diagonal().copy(), X.gram.size
         else:

@@ -9,9 +9,10 @@ from cmrlab.model import inputs
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem, Regression
 from cmrlab.progress import with_progress
+from cmrlab.solvers.catalogue import as_solver
 from cmrlab.solvers.driver import Solver
 from cmrlab.solvers.solution import Solution
-from cmrlab.solvers.solve import as_solver, solve
+from cmrlab.solvers.solve import solve
 
 
 def solve_path(

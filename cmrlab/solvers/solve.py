@@ -7,24 +7,9 @@ from numpy.typing import ArrayLike
 from cmrlab.model import inputs
 from cmrlab.model.certificate import EPS, Certificate
 from cmrlab.model.problem import Regression, require_problem
-from cmrlab.solvers.admm import ADMM
-from cmrlab.solvers.apg import APG
-from cmrlab.solvers.driver import Callback, Solver, run
+from cmrlab.solvers.catalogue import AnySolver, as_solver
+from cmrlab.solvers.driver import Callback, run
 from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
-from cmrlab.solvers.tuned_admm import TunedADMM
-from cmrlab.solvers.tuned_apg import TunedAPG
-from cmrlab.solvers.working_sets import WorkingSets
-
-NAMED_SOLVERS: dict[str, Solver] = {
-    "auto": WorkingSets(),
-    "admm": TunedADMM(),
-    "apg": TunedAPG(),
-    "admm-exact": ADMM(b_step="exact"),
-    "admm-linearized": ADMM(b_step="linearized"),
-    "admm-backtracking": ADMM(b_step="backtracking"),
-    "apg-fixed": APG(),
-    "apg-backtracking": APG(step="backtracking"),
-}
 
 _ADVICE = {
     Status.MAX_ITER: "it used up its iterations; raise max_iter or tol",
@@ -37,7 +22,7 @@ _ADVICE = {
 
 def solve(
     problem: Regression,
-    solver: str | Solver = "auto",
+    solver: AnySolver = "auto",
     tol: float = 1e-8,
     max_iter: int | None = None,
     max_time: float | None = None,
@@ -47,7 +32,8 @@ def solve(
 ) -> Solution:
     """Minimise the problem's objective until the relative gap is certified to be at most tol.
 
-    solver    a name such as "auto", "admm" or "apg", or any object with an `iterate` method
+    solver    a name such as "auto", "admm" or "apg"; any object with an `iterate` method; or
+              a function (X, Y, lam, p) -> B
     max_iter  None means the solver's own finite budget
     max_time  in seconds
     start     a d×m array, or an earlier Solution, whose U is then used as well
@@ -74,7 +60,7 @@ def solve(
 
 def solve_quietly(
     problem: Regression,
-    solver: str | Solver = "auto",
+    solver: AnySolver = "auto",
     tol: float = 1e-8,
     max_iter: int | None = None,
     max_time: float | None = None,
@@ -96,18 +82,6 @@ def solve_quietly(
         trace,
         callback,
     )
-
-
-def as_solver(solver: str | Solver) -> Solver:
-    if isinstance(solver, str):
-        if solver.lower() not in NAMED_SOLVERS:
-            raise ValueError(f"solver must be one of {', '.join(NAMED_SOLVERS)}; got {solver!r}.")
-        return NAMED_SOLVERS[solver.lower()]
-    if isinstance(solver, type):
-        raise TypeError(f"solver must be an instance. Did you mean {solver.__name__}()?")
-    if not hasattr(solver, "iterate"):
-        raise TypeError(f"solver must be a name or have an `iterate` method, got {solver!r}.")
-    return solver
 
 
 def _starting_point(problem: Regression, start: ArrayLike | Solution | None) -> Certificate:

@@ -1,6 +1,6 @@
 """Run our solvers and the conic solvers on one problem."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,9 +8,10 @@ import cmrlab_reference
 from cmrlab.model import inputs
 from cmrlab.model.norms import row_norms
 from cmrlab.model.problem import Problem, require_problem
+from cmrlab.solvers.catalogue import Solvers, labelled
 from cmrlab.solvers.driver import Solver
 from cmrlab.solvers.solution import Step
-from cmrlab.solvers.solve import as_solver, solve_quietly
+from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.comparison import Comparison, Row
 
 DEFAULT_SOLVERS = ("auto", "admm", "apg")
@@ -23,19 +24,19 @@ SIZE_LIMITS = {"CLARABEL": 1_500_000, "ECOS": 300_000, "SCS": 3_000_000}
 def compare(
     problem: Problem,
     tol: float = 1e-6,
-    solvers: Sequence[str | Solver] | Mapping[str, str | Solver] = DEFAULT_SOLVERS,
+    solvers: Solvers = DEFAULT_SOLVERS,
     backends: Sequence[str] | None = None,
     max_time: float = 20.0,
 ) -> Comparison:
     """Cross-validate solvers against CVXPY: each side's answers against the other side's bounds.
 
-    solvers   names or solver objects; a dict gives them labels
+    solvers   anything that `solve` takes; a dict gives them labels
     backends  None runs all that suit the problem's size; those that are named run at any size
     max_time  seconds for each row; ECOS cannot be stopped
     """
     require_problem(problem)
     tol, max_time = inputs.as_positive("tol", tol), inputs.as_positive("max_time", max_time)
-    ours = _labelled(solvers)
+    ours = labelled(solvers)
     if isinstance(backends, str):
         backends = [backends]
     reasons = {
@@ -50,20 +51,6 @@ def compare(
     ]
     skipped = {name: reason for name, reason in reasons.items() if reason}
     return Comparison(problem, tol, tuple(rows), skipped)
-
-
-def _labelled(solvers: Sequence[str | Solver] | Mapping[str, str | Solver]) -> dict[str, Solver]:
-    if isinstance(solvers, str) or hasattr(solvers, "iterate"):
-        solvers = [solvers]
-    if not solvers:
-        raise ValueError("solvers is empty: there is nothing to compare.")
-    if isinstance(solvers, Mapping):
-        return {str(label): as_solver(solver) for label, solver in solvers.items()}
-    labelled: dict[str, Solver] = {}
-    for place, solver in enumerate(solvers, 1):
-        label = solver if isinstance(solver, str) else type(solver).__name__
-        labelled[f"{label} ({place})" if label in labelled else label] = as_solver(solver)
-    return labelled
 
 
 def _why_too_large(problem: Problem, backend: str) -> str | None:

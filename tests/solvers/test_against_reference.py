@@ -9,7 +9,7 @@ from support import assert_true_certificate, may_not_converge, well_conditioned
 import cmrlab
 import cmrlab_reference
 from cmrlab import ADMM, APG, strategies
-from cmrlab.solvers.solve import NAMED_SOLVERS
+from cmrlab.solvers.catalogue import NAMED_SOLVERS
 
 CONIC = st.sampled_from([2.0, 1.0, np.inf])
 ROUNDING = 1e-10

@@ -6,7 +6,7 @@ from support import BASE_X, BASE_Y, assert_true_certificate, base_problem
 
 import cmrlab
 from cmrlab import Problem
-from cmrlab.solvers.solve import NAMED_SOLVERS
+from cmrlab.solvers.catalogue import NAMED_SOLVERS
 
 y, zero = BASE_Y, np.zeros(3)
 FIRST_ONLY = [[1, 0], [0, 0], [0, 0]]

@@ -32,7 +32,7 @@ def test_a_solver_stuck_at_zero_does_not_agree():
 def test_the_papers_solvers_can_be_listed():
     solvers = ["admm-exact", cmrlab.ADMM(rho=0.3), cmrlab.ADMM(), "apg-backtracking"]
     result = cmrlab.compare(gaussian_problem(), solvers=solvers, backends=["scs"])
-    assert result.named("confirmed")[1:3] == ["ADMM", "ADMM (3)"]
+    assert result.named("confirmed")[1:3] == ["ADMM(rho=0.3)", "ADMM"]
     assert result.agree
 
 

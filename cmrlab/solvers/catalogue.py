@@ -1,0 +1,85 @@
+"""The ways to name a solver: by a string, as an object, or as a plain function."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeAlias, cast
+
+from cmrlab.model.certificate import Certificate
+from cmrlab.model.inputs import Array
+from cmrlab.model.problem import Regression
+from cmrlab.solvers.admm import ADMM
+from cmrlab.solvers.apg import APG
+from cmrlab.solvers.driver import Solver, State
+from cmrlab.solvers.tuned_admm import TunedADMM
+from cmrlab.solvers.tuned_apg import TunedAPG
+from cmrlab.solvers.working_sets import WorkingSets
+
+SolverFunction: TypeAlias = Callable[[Array, Array, float, float], Any]
+AnySolver: TypeAlias = str | Solver | SolverFunction
+Solvers: TypeAlias = AnySolver | Iterable[AnySolver] | Mapping[str, AnySolver]
+
+NAMED_SOLVERS: dict[str, Solver] = {
+    "auto": WorkingSets(),
+    "admm": TunedADMM(),
+    "apg": TunedAPG(),
+    "admm-exact": ADMM(b_step="exact"),
+    "admm-linearized": ADMM(b_step="linearized"),
+    "admm-backtracking": ADMM(b_step="backtracking"),
+    "apg-fixed": APG(),
+    "apg-backtracking": APG(step="backtracking"),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class OneCall:
+    """A function (X, Y, lam, p) -> B, as a solver of one step. It gets copies of X and Y."""
+
+    function: SolverFunction
+
+    def iterate(self, problem: Regression, start: Certificate) -> Iterator[State]:
+        B = self.function(problem.X.copy(), problem.Y.copy(), problem.lam, problem.p)
+        yield problem.as_coefficients("B", B), None
+
+
+def as_solver(solver: AnySolver) -> Solver:
+    if isinstance(solver, str):
+        if solver.lower() not in NAMED_SOLVERS:
+            raise ValueError(f"solver must be one of {', '.join(NAMED_SOLVERS)}; got {solver!r}.")
+        return NAMED_SOLVERS[solver.lower()]
+    if isinstance(solver, type):
+        raise TypeError(f"solver must be an instance. Did you mean {solver.__name__}()?")
+    if hasattr(solver, "iterate"):
+        return cast(Solver, solver)
+    if callable(solver):
+        return OneCall(solver)
+    raise TypeError(f"solver must be a name, a function, or have `iterate`; got {solver!r}.")
+
+
+def labelled(solvers: Solvers) -> dict[str, Solver]:
+    """Several solvers, each under a label of its own."""
+    if isinstance(solvers, Mapping):
+        result = {str(label): as_solver(solver) for label, solver in solvers.items()}
+    else:
+        several = isinstance(solvers, Iterable) and not isinstance(solvers, str)
+        result = {}
+        for place, solver in enumerate(cast(Any, solvers if several else [solvers]), 1):
+            label = _label(solver)
+            result[f"{label} ({place})" if label in result else label] = as_solver(solver)
+    if not result:
+        raise ValueError("solvers is empty.")
+    return result
+
+
+def _label(solver: AnySolver) -> str:
+    """Its name, with the settings that are not the defaults."""
+    if isinstance(solver, str):
+        return solver
+    name = getattr(solver, "__name__", type(solver).__name__)
+    fields = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else ()
+    settings = [
+        f"{field.name}={value:g}" if isinstance(value, float) else f"{field.name}={value}"
+        for field in fields
+        if isinstance(value := getattr(solver, field.name), int | float | str)
+        and value != field.default
+    ]
+    return f"{name}({', '.join(settings)})" if settings else name
