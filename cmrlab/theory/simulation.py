@@ -17,7 +17,7 @@ Method = Literal["Oracle", "CMR", "OMR"]
 Noise = Literal["unequal", "equal"]
 Reading = Literal["variances", "deviations"]
 
-TURNED_UPWARD = 1.05  # a path ends once its validation error is this many times the best
+TURNED_UPWARD = 1.02  # a path ends once its validation error is this many times the best
 
 
 class Errors(NamedTuple):
