@@ -9,8 +9,9 @@ import numpy as np
 
 from cmrlab.model import inputs
 from cmrlab.model.problem import Problem
+from cmrlab.solvers.catalogue import as_solver
 from cmrlab.solvers.driver import Solver
-from cmrlab.solvers.solve import as_solver, solve_quietly
+from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.certify import as_tolerance
 from cmrlab.verification.diagnosis import Doctor
 from cmrlab.verification.families import FAMILIES, Sizes
