@@ -1,22 +1,20 @@
 """Run someone's solver on one problem, and survive whatever it does."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
+from cmrlab.solvers.catalogue import SolverFunction
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.certify import certify
 from cmrlab.verification.judgement import Verdict
-
-SolverFunction: TypeAlias = Callable[[Array, Array, float, float], Any]
 
 
 class Outcome(StrEnum):

@@ -9,21 +9,20 @@ import numpy as np
 
 from cmrlab.model import inputs
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.catalogue import as_solver
-from cmrlab.solvers.driver import Solver
+from cmrlab.solvers.catalogue import AnySolver, OneCall, SolverFunction, as_solver
 from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.certify import as_tolerance
 from cmrlab.verification.diagnosis import Doctor
 from cmrlab.verification.families import FAMILIES, Sizes
 from cmrlab.verification.report import Failure, Report, Tally
 from cmrlab.verification.search import Search
-from cmrlab.verification.trial import Outcome, Referee, SolverFunction
+from cmrlab.verification.trial import Outcome, Referee
 
 EVERY_P = 2, 1, math.inf, 1.5, 3
 
 
 def verify(
-    solver: SolverFunction | Solver | str,
+    solver: AnySolver,
     p: float | Iterable[float] = EVERY_P,
     tol: float = 1e-6,
     *,
@@ -66,7 +65,7 @@ def verify(
     return Report(tuple(tallies), exponents, tol, seed)
 
 
-def pytest_checks(solver: SolverFunction | Solver | str, **options: Any) -> Callable[[str], None]:
+def pytest_checks(solver: AnySolver, **options: Any) -> Callable[[str], None]:
     """One pytest test per family: write `test_my_solver = cmrlab.pytest_checks(my_solver, p=2)`."""
     import pytest
 
@@ -87,10 +86,7 @@ def _family_names(families: Iterable[str] | None) -> list[str]:
     return names
 
 
-def _as_function(solver: SolverFunction | Solver | str, tol: float) -> SolverFunction:
-    if callable(solver) and not hasattr(solver, "iterate"):
-        return solver
-    if not isinstance(solver, str) and not hasattr(solver, "iterate"):
-        raise TypeError(f"solver must be a function (X, Y, lam, p) -> B, got {solver!r}.")
-    method = as_solver(solver)
+def _as_function(solver: AnySolver, tol: float) -> SolverFunction:
+    if isinstance(method := as_solver(solver), OneCall):
+        return method.function
     return lambda X, Y, lam, p: solve_quietly(Problem(X, Y, lam, p), method, tol / 2).B
