@@ -1,0 +1,133 @@
+"""The claims of the paper's appendix, corrected, as functions that return both of their sides.
+
+>>> from cmrlab.theory import claims
+>>> e = claims.instances.orthogonal_design(n=2000, c=10).draw(seed=0)
+>>> claims.curvature_upper(e).holds
+True
+>>> claims.curvature_upper(e, K=claims.printed_K).holds
+False
+
+`check_all` runs them all, each with its wrong variants.
+"""
+
+from cmrlab.theory.claims import instances
+from cmrlab.theory.claims.admm import (
+    admm_converges,
+    coefficient_step,
+    majorisation,
+    multiplier_aligned,
+    multiplier_in_ball,
+    residual_step,
+)
+from cmrlab.theory.claims.concentration import (
+    correlation_deviation,
+    correlation_lipschitz,
+    correlation_mean,
+    largest_correlation,
+    largest_correlation_exactly,
+    noise_lengths,
+    sample_correlations,
+    score_bound,
+    score_free_of_sigma,
+)
+from cmrlab.theory.claims.cone import (
+    basic_inequality,
+    cone_lemma,
+    holder,
+    loss_above_tangent,
+    penalty_split,
+)
+from cmrlab.theory.claims.error_bound import (
+    corrected_K,
+    curvature_lower,
+    curvature_upper,
+    error_given_concentration,
+    error_given_noise,
+    loss_curvature,
+    main_theorem,
+    printed_K,
+    support_norm,
+    theorem_bound,
+)
+from cmrlab.theory.claims.estimate import Estimate, score
+from cmrlab.theory.claims.gaussian_model import GaussianModel, Repetitions, noise_threshold
+from cmrlab.theory.claims.inequality import Inequality, Verdict
+from cmrlab.theory.claims.sampling import clopper_pearson
+from cmrlab.theory.claims.smoothed import Smoothed
+from cmrlab.theory.claims.smoothing import (
+    apg_count,
+    apg_rate,
+    bias_bound,
+    bias_sign,
+    gap_split,
+    gradient_formula,
+    gradient_lipschitz,
+    no_bias,
+    sandwich_lower,
+    sandwich_upper,
+    smoothed_count,
+    smoothed_norm_formula,
+    smoothed_norm_maximiser,
+    smoothed_rate,
+)
+from cmrlab.theory.claims.table import CHECKS, Report, check_all
+
+__all__ = [
+    "CHECKS",
+    "Estimate",
+    "GaussianModel",
+    "Inequality",
+    "Repetitions",
+    "Report",
+    "Smoothed",
+    "Verdict",
+    "admm_converges",
+    "apg_count",
+    "apg_rate",
+    "basic_inequality",
+    "bias_bound",
+    "bias_sign",
+    "check_all",
+    "clopper_pearson",
+    "coefficient_step",
+    "cone_lemma",
+    "corrected_K",
+    "correlation_deviation",
+    "correlation_lipschitz",
+    "correlation_mean",
+    "curvature_lower",
+    "curvature_upper",
+    "error_given_concentration",
+    "error_given_noise",
+    "gap_split",
+    "gradient_formula",
+    "gradient_lipschitz",
+    "holder",
+    "instances",
+    "largest_correlation",
+    "largest_correlation_exactly",
+    "loss_above_tangent",
+    "loss_curvature",
+    "main_theorem",
+    "majorisation",
+    "multiplier_aligned",
+    "multiplier_in_ball",
+    "no_bias",
+    "noise_lengths",
+    "noise_threshold",
+    "penalty_split",
+    "printed_K",
+    "residual_step",
+    "sample_correlations",
+    "sandwich_lower",
+    "sandwich_upper",
+    "score",
+    "score_bound",
+    "score_free_of_sigma",
+    "smoothed_count",
+    "smoothed_norm_formula",
+    "smoothed_norm_maximiser",
+    "smoothed_rate",
+    "support_norm",
+    "theorem_bound",
+]

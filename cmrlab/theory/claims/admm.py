@@ -1,0 +1,189 @@
+"""Appendix A.2: the steps of ADMM, and its convergence. C8–C12."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import TypeAlias, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmrlab.model import inputs
+from cmrlab.model.certificate import Certificate, PrimalPoint
+from cmrlab.model.inputs import Array
+from cmrlab.model.norms import column_norms, norm_1p, norm_21
+from cmrlab.model.problem import Problem, SquaredLossProblem
+from cmrlab.model.prox import prox_loss, prox_penalty
+from cmrlab.solvers.admm import ADMM, linearized_step
+from cmrlab.solvers.solution import Status
+from cmrlab.solvers.solve import solve_quietly
+from cmrlab.theory.claims.check import Case, Check, Wrong, assume, finite_matrix
+from cmrlab.theory.claims.inequality import ROUNDING, Inequality
+
+C8 = Check(8, "(A.9)", "the R-step shrinks columns by 1/ρ")
+C9 = Check(9, "(A.12)", "the B-step shrinks rows by ηλ/ρ")
+C10 = Check(10, "(A.12)", "η ≤ 1/γ majorises the squared loss")
+C11 = Check(11, "(A.10)", "U is a subgradient of the loss at R")
+C12 = Check(12, "(A.8)–(A.12)", "ADMM closes the duality gap")
+
+BStep: TypeAlias = Callable[[Problem, PrimalPoint, Array, float, float], tuple[PrimalPoint, float]]
+
+
+def _is_proximal_point(A: Array, V: Array, t: float) -> Inequality:
+    """Whether A minimises t‖A‖₁,₂ + ½‖A − V‖²_F. The minimiser is unique, so values suffice."""
+    from cmrlab.theory.claims import conic
+
+    value, least = t * norm_1p(A, 2) + float(((A - V) ** 2).sum()) / 2, conic.proximal_value(V, t)
+    return Inequality(value, "=", least, conic.ACCURACY * (1 + least))
+
+
+def _shifted_residuals(seed: int) -> Iterator[Case]:
+    R = np.random.default_rng(seed).normal(size=(5, 4))
+    yield from ((R / column_norms(R) * [0, 0.2, 1, 5], rho) for rho in (3.0, 0.5))
+
+
+@C8.claim(
+    _shifted_residuals,
+    Wrong("the threshold ρ", shrink=lambda R, t: prox_loss(R, 1 / t)),
+    Wrong("shrinking rows", shrink=lambda R, t: prox_penalty(R, t, 2)),
+)
+def residual_step(
+    R_tilde: ArrayLike, rho: float, *, shrink: Callable[[Array, float], Array] = prox_loss
+) -> Inequality:
+    """For ρ > 0, shortening each column of R̃ by 1/ρ minimises ‖R‖₂,₁/ρ + ½‖R − R̃‖²_F."""
+    R_tilde = finite_matrix("R_tilde", R_tilde)
+    assume("ρ > 0", rho > 0)
+    return _is_proximal_point(shrink(R_tilde, 1 / rho).T, R_tilde.T, 1 / rho)
+
+
+def _b_steps(seed: int) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    for d, m in (3, 3), (4, 2):  # with d = m, a transpose raises no error
+        problem = Problem(rng.normal(size=(8, d)), rng.normal(size=(8, m)), lam=2)
+        yield problem, rng.normal(size=(d, m)), 3.0, 0.9 / problem.design.gamma
+
+
+def _step_as_printed(
+    problem: Problem, point: PrimalPoint, Y_tilde: Array, rho: float, eta: float
+) -> tuple[PrimalPoint, float]:
+    assume("d = m, for ỸᵀX to have the shape of B", problem.d == problem.m)
+    X, B = problem.X, point.B
+    B_tilde = B - eta * (X.T @ X @ B - Y_tilde.T @ X)
+    return PrimalPoint(problem, problem.prox_penalty(B_tilde, eta / rho)), eta
+
+
+@C9.claim(
+    _b_steps,
+    Wrong("ỸᵀX, as printed", step=_step_as_printed),
+    Wrong(
+        "the threshold λ/ρ",
+        step=lambda problem, B, Y, rho, eta: linearized_step(problem, B, Y, rho * eta, eta),
+    ),
+)
+def coefficient_step(
+    problem: Problem, B: ArrayLike, rho: float, eta: float, *, step: BStep = linearized_step
+) -> Inequality:
+    """For p = 2, ADMM's B-step minimises (ηλ/ρ)‖·‖₁,₂ + ½‖· − B̃‖²_F, with B̃ = B − ηXᵀ(XB − Ỹ).
+
+    The problem's Y stands for Ỹ. If the step backtracks, η is the one that it ends with.
+    """
+    B, X = problem.as_coefficients("B", B), problem.X
+    assume("p = 2", problem.p == 2)
+    assume("ρ > 0 and η > 0", min(rho, eta) > 0)
+    new, eta = step(problem, PrimalPoint(problem, B), problem.Y, rho, eta)
+    B_tilde = B - eta * X.T @ (X @ B - problem.Y)
+    return _is_proximal_point(new.B, B_tilde, eta * problem.lam / rho)
+
+
+def _moves(seed: int) -> Iterator[Case]:
+    for problem, B, _, _ in _b_steps(seed):
+        steepest = np.outer(problem.design.svd[2][:, 0], np.ones(problem.m))
+        yield from ((problem, B, step) for step in (steepest, B[::-1]))
+
+
+@C10.claim(_moves, Wrong("η = 1.1/γ", longest=1.1))
+def majorisation(
+    problem: Problem, B: ArrayLike, step: ArrayLike, eta: float | None = None, *, longest: float = 1
+) -> Inequality:
+    """For 0 < η ≤ 1/γ and f = ½‖Ỹ − X·‖²_F, f(B + step) − f(B) − ⟨∇f(B), step⟩ ≤ ‖step‖²_F/(2η).
+
+    The problem's Y stands for Ỹ, and η is 1/γ unless given.
+    """
+    B, step = problem.as_coefficients("B", B), problem.as_coefficients("step", step)
+    f, limit = SquaredLossProblem(problem.design, problem.Y, 1), longest / problem.design.gamma
+    eta = limit if eta is None else eta
+    assume("0 < η ≤ 1/γ", 0 < eta <= limit)
+    before, after = f.loss(f.residual(B)), f.loss(f.residual(B + step))
+    gradient = -f.design.transpose_times(f.loss_gradient(f.residual(B)))
+    remainder = after - before - float(np.vdot(gradient, step))
+    bound = float(np.vdot(step, step)) / (2 * eta)
+    return Inequality(remainder, "≤", bound, ROUNDING * (before + after))
+
+
+def _runs(seed: int) -> Iterator[Case]:
+    rng = np.random.default_rng(seed)
+    problem = Problem(rng.normal(size=(8, 4)), rng.normal(size=(8, 4)), lam=1)
+    yield from ((problem, ADMM(rho=rho)) for rho in (0.3, 1, 3))
+    yield problem, ADMM(b_step="exact")
+    yield problem, ADMM(b_step="backtracking")
+
+
+def _multipliers(
+    problem: Problem, solver: ADMM, steps: int, sign: int
+) -> Iterator[tuple[Array, Array]]:
+    """U and R after each step. ADMM keeps R to itself, but (A.10) gives it back."""
+    start = Certificate.at_zero(problem)
+    states = cast(Iterator[tuple[Array, Array]], solver.iterate(problem, start))
+    before = start.U
+    for B, U in islice(states, inputs.as_count("steps", steps, least=1)):
+        yield before + sign * (U - before), problem.residual(B) - (U - before) / solver.rho
+        before = U
+
+
+_FLIPPED = Wrong("the sign of (A.10) flipped", sign=-1)
+
+
+@C11.claim(_runs, _FLIPPED)
+def multiplier_in_ball(
+    problem: Problem, solver: ADMM, steps: int = 30, *, sign: int = 1
+) -> Inequality:
+    """After every step of ADMM, each ‖U_k‖₂ ≤ 1."""
+    longest = [column_norms(U).max() for U, _ in _multipliers(problem, solver, steps, sign)]
+    return Inequality(np.array(longest), "≤", 1.0, ROUNDING * solver.rho * norm_21(problem.Y))
+
+
+@C11.claim(_runs, _FLIPPED)
+def multiplier_aligned(
+    problem: Problem, solver: ADMM, steps: int = 30, *, sign: int = 1
+) -> Inequality:
+    """After every step of ADMM, ⟨U, R⟩ = ‖R‖₂,₁."""
+    pairs = [(np.vdot(U, R), norm_21(R)) for U, R in _multipliers(problem, solver, steps, sign)]
+    inner, loss = np.array(pairs).T
+    return Inequality(inner, "=", loss, ROUNDING * (norm_21(problem.Y) + 1 / solver.rho))
+
+
+def _runs_to_the_end(seed: int) -> Iterator[Case]:
+    # B creeps from 0 to Y in steps of 1/(2ρ), which look like a standstill.
+    yield Problem([1], [1e-4], lam=0.5), ADMM(rho=1e6)
+    yield Problem(np.eye(2), [[0, 1], [0, 0]], lam=0.5), ADMM()
+    yield from _runs(seed)
+
+
+@C12.claim(_runs_to_the_end, Wrong("small changes prove accuracy", printed_rule=True))
+def admm_converges(
+    problem: Problem,
+    solver: ADMM,
+    tol: float = 1e-6,
+    steps: int = 20_000,
+    *,
+    printed_rule: bool = False,
+) -> Inequality:
+    """For any fixed ρ, ADMM ends with a relative duality gap of at most tol.
+
+    No count is promised, so a run that uses up its steps is inconclusive.
+    """
+    if printed_rule:
+        solver = replace(solver, change_tol=tol)
+    solution = solve_quietly(problem, solver, tol, max_iter=steps)
+    limits = (0.0, solution.gap) if solution.status is Status.MAX_ITER else None
+    return Inequality(solution.gap, "≤", tol, limits=limits)
