@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from support import base_problem, gaussian_problem, may_not_converge, well_conditioned
 
 import cmrlab
-import cmrlab_reference
-from cmrlab import ADMM, APG, Certificate, Problem
-from cmrlab.model.smoothing import smoothed_norm
+from cmrlab import ADMM, APG, Problem
+from cmrlab.theory import claims
 
 
 def iterates(problem, solver, steps):
@@ -18,20 +17,12 @@ def iterates(problem, solver, steps):
     return seen[1:]
 
 
-@may_not_converge
 @given(well_conditioned(noisy=False), st.sampled_from([0.01, 0.1, 1.0]))
 def test_the_rate_a5_and_the_bound_a7(problem, mu):
-    X, Y, lam, p = problem.X, problem.Y, problem.lam, problem.p
-    exact = cmrlab_reference.solve(X, Y, lam, p)
-    smooth = cmrlab_reference.solve_smoothed(X, Y, lam, mu, p)
-    previous = np.inf
-    for s in iterates(problem, APG(mu=mu), 40):
-        rate = 2 * np.linalg.norm(X, 2) ** 2 * (smooth.B**2).sum() / (mu * (s.n_iter + 1) ** 2)
-        F_mu = smoothed_norm(Y - X @ s.B, mu) + problem.penalty(s.B)
-        assert F_mu - smooth.objective <= rate + 1e-7
-        assert s.objective - exact.objective <= problem.m * mu / 2 + rate + 1e-7
-        assert F_mu <= previous + 1e-12
-        previous = F_mu
+    smoothed = claims.Smoothed(problem, mu)
+    assert claims.smoothed_rate(smoothed, steps=40)
+    assert claims.apg_rate(smoothed, steps=40)
+    assert np.diff([smoothed.F_mu(B) for B in smoothed.iterates(40)]).max() <= 1e-12
 
 
 def test_epsilon_sets_mu_and_an_absolute_target():
@@ -70,9 +61,7 @@ def test_admm_on_a_square_problem_where_a_transpose_would_be_silent(b_step, rho)
 
 
 def test_admms_multiplier_never_leaves_the_unit_ball():
-    problem = gaussian_problem()
-    states = ADMM(rho=3).iterate(problem, Certificate.of(problem, np.zeros((8, 3))))
-    assert all(np.linalg.norm(next(states)[1], axis=0).max() <= 1 + 1e-12 for _ in range(50))
+    assert claims.multiplier_in_ball(gaussian_problem(), ADMM(rho=3), steps=50)
 
 
 @pytest.mark.parametrize("solver", [APG(mu=1e-4, change_tol=1e-4), ADMM(rho=1e6, change_tol=1.0)])
