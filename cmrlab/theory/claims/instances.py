@@ -66,7 +66,8 @@ def random_estimates(count: int = 90, seed: int = 0) -> Iterator[Estimate]:
     rng, sigma = np.random.default_rng(seed), np.array([0.2, 1, 5])
 
     def attempts() -> Iterator[Estimate]:
-        for c, p, n in cycle(product([1.2, 1.5, 2, 3, 10], [2, 3, math.inf], [50, 400, 3000])):
+        settings = list(product([1.2, 1.5, 2, 3, 10], [2, 3, math.inf], [50, 400, 3000]))
+        for c, p, n in cycle(settings[i] for i in rng.permutation(len(settings))):
             X, W, B0 = rng.normal(size=(n, 6)), rng.normal(size=(n, 3)), np.zeros((6, 3))
             B0[:2] = rng.choice([-10, 10], size=(2, 3))
             jitter = 10 ** rng.uniform(-2, 0.5) * rng.normal(size=B0.shape)
