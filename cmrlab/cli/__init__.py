@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from cmrlab.cli import certify, compare, recheck, reproduce, verify
+from cmrlab.cli import certify, claims, compare, recheck, reproduce, verify
 from cmrlab.cli.outcome import Exit
 from cmrlab.display import printable
 
@@ -15,6 +15,7 @@ COMMANDS = {
     "certify": certify,
     "recheck": recheck,
     "verify": verify,
+    "claims": claims,
     "reproduce": reproduce,
 }
 

@@ -1,6 +1,6 @@
 """The paper, executable: its claims as checks, and its simulation."""
 
-from cmrlab.theory import simulation
+from cmrlab.theory import claims, simulation
 from cmrlab.theory.reproduction import reproduce
 
-__all__ = ["reproduce", "simulation"]
+__all__ = ["claims", "reproduce", "simulation"]
