@@ -14,6 +14,7 @@ from cmrlab.solvers.solve import solve
 
 if TYPE_CHECKING:
     from cmrlab import datasets, plot, strategies, theory
+    from cmrlab.regression.estimators import CMR, CMRCV, NothingSelectedWarning
     from cmrlab.verification.certificate_file import InvalidCertificate, recheck
     from cmrlab.verification.certify import certify
     from cmrlab.verification.command import Command
@@ -24,10 +25,13 @@ if TYPE_CHECKING:
 __all__ = [
     "ADMM",
     "APG",
+    "CMR",
+    "CMRCV",
     "Certificate",
     "Command",
     "ConvergenceWarning",
     "InvalidCertificate",
+    "NothingSelectedWarning",
     "Problem",
     "Solution",
     "Status",
@@ -52,6 +56,9 @@ __all__ = [
 # These bring in heavy libraries, so they load on first use.
 _LAZY_MODULES = ("datasets", "plot", "strategies", "theory")
 _LAZY_NAMES = {
+    "CMR": "cmrlab.regression.estimators",
+    "CMRCV": "cmrlab.regression.estimators",
+    "NothingSelectedWarning": "cmrlab.regression.estimators",
     "Command": "cmrlab.verification.command",
     "InvalidCertificate": "cmrlab.verification.certificate_file",
     "certify": "cmrlab.verification.certify",

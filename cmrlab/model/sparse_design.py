@@ -13,16 +13,24 @@ from cmrlab.model.inputs import Array, Indices
 
 
 class SparseDesign(Design):
-    """Compressed columns, without repeated entries."""
+    """X = S − u·tᵀ with t = Sᵀu, where S is held as compressed columns without repeated entries.
+
+    Given a unit vector u, this centres the columns of S along it without filling them in.
+    """
+
+    def __init__(self, matrix: Any, u: Array | None = None) -> None:
+        super().__init__(matrix)
+        self.u = np.zeros(self.shape[0]) if u is None else u
+        self.t = np.zeros(self.shape[1]) if u is None else matrix.T @ u
 
     def times(self, B: Array) -> Array:
-        return self.matrix @ B
+        return self._centred(self.matrix @ B)
 
     def transpose_times(self, U: Array) -> Array:
-        return self.matrix.T @ U
+        return self.matrix.T @ self._centred(U)
 
     def columns(self, indices: Indices) -> "SparseDesign":
-        return SparseDesign(self.matrix[:, indices])
+        return SparseDesign(self.matrix[:, indices], self.u)
 
     def dense(self) -> Array:
         if self.shape[0] * self.shape[1] > MAX_DENSE_ENTRIES:
@@ -30,7 +38,7 @@ class SparseDesign(Design):
                 f"This method needs X as a dense array, and a sparse X of shape {self.shape} is "
                 f'past the limit of {MAX_DENSE_ENTRIES:,} entries. "auto" and "apg" keep it sparse.'
             )
-        return self.matrix.toarray()
+        return self._centred(self.matrix.toarray())
 
     @property
     def n_stored(self) -> int:
@@ -38,16 +46,22 @@ class SparseDesign(Design):
 
     @cached_property
     def column_norms(self) -> Array:
-        return np.sqrt(self.matrix.power(2).sum(axis=0))
+        squares = self.matrix.power(2).sum(axis=0)
+        centred = squares - self.t**2
+        return np.sqrt(centred * (centred > 1e-12 * squares))  # any less is cancellation
 
     @cached_property
     def gamma(self) -> float:
-        frobenius = float(np.linalg.norm(self.column_norms))
+        """That of S, which centring can only lower, so that 1/γ stays a safe step."""
+        frobenius = float(np.linalg.norm(self.matrix.data))
         if min(self.shape) == 1 or not frobenius:
             return frobenius**2 or 1.0
         first_guess = np.random.default_rng(0).normal(size=min(self.shape))
         top = svds(self.matrix / frobenius, k=1, v0=first_guess, return_singular_vectors=False)
         return float(top[0] * frobenius) ** 2
+
+    def _centred(self, A: Array) -> Array:
+        return A - np.outer(self.u, self.u @ A)
 
 
 def as_sparse_design(X: Any) -> SparseDesign:

@@ -1,6 +1,7 @@
 """Figures. Each function draws on the axes `ax`, or on new ones, and returns them."""
 
 from cmrlab.plot.convergence import convergence
+from cmrlab.plot.fit import coefficients, validation_curve
 from cmrlab.plot.path import path
 from cmrlab.plot.profile import performance_profile
 from cmrlab.plot.smoothing import (
@@ -12,6 +13,7 @@ from cmrlab.plot.smoothing import (
 )
 
 __all__ = [
+    "coefficients",
     "convergence",
     "error_split",
     "path",
@@ -20,4 +22,5 @@ __all__ = [
     "smoothing_bias",
     "smoothing_error",
     "smoothing_iterations",
+    "validation_curve",
 ]

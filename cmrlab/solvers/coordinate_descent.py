@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -36,16 +37,18 @@ class CoordinateDescent:
     def iterate(self, problem: Regression, start: Certificate) -> Iterator[State]:
         from cmrlab.solvers.sweeps import sweep  # numba is slow to import
 
-        X, lam, p = problem.design, problem.lam, problem.p if problem.m > 1 else 1.0
+        X: Any = problem.design
+        lam, p = problem.lam, problem.p if problem.m > 1 else 1.0
         if isinstance(problem, SquaredLossProblem):
             calibrate, least_sigma = False, problem.sigma
         else:
             calibrate, least_sigma = True, 1e-7 * column_norms(problem.Y) + 1e-100
+        gram, columns, a = None, None, X.column_norms**2
         if isinstance(X, DenseDesign):
-            gram, columns, a, work = X.gram, None, X.gram.diagonal().copy(), X.gram.size
+            gram, work = X.gram, X.gram.size
         else:
-            columns = X.matrix.indptr, X.matrix.indices, X.matrix.data
-            gram, a, work = None, X.column_norms**2, 4 * X.n_stored + problem.d
+            columns = X.matrix.indptr, X.matrix.indices, X.matrix.data, X.t
+            work = 4 * X.n_stored + problem.d
         orders = _orders(problem.d, int(min(max(WORK // (work * problem.m), 1), SWEEPS)))
 
         point, target = start, requested_tol.get()
@@ -53,7 +56,8 @@ class CoordinateDescent:
         while sweeps_without_progress < self.patience and target > 1e-15:
             # Starting from the true residual each time keeps rounding from building up.
             B, R = np.array(point.B, order="C"), point.primal.residual
-            M = np.array(R if gram is None else X.transpose_times(R).T, order="C")
+            M = np.vstack([R, X.u @ R]) if gram is None else X.transpose_times(R).T
+            M = np.ascontiguousarray(M)
             r2 = column_norms(R) ** 2
             move = sweep(gram, columns, a, B, M, r2, least_sigma, calibrate, lam, p, target, orders)
             primal = PrimalPoint(problem, B)

@@ -28,7 +28,7 @@ def _compiled(function: Function) -> Function:
 @_compiled
 def sweep(
     gram: Array | None,
-    columns: tuple[Any, Any, Array] | None,
+    columns: tuple[Any, Any, Array, Array] | None,
     a: Array,
     B: Array,
     M: Array,
@@ -42,7 +42,8 @@ def sweep(
 ) -> float:
     """Minimise Σ_k ‖R_k‖²/(2σ_k) + λ‖B‖₁,ₚ over one row at a time, in each of the given orders.
 
-    X comes as its Gram matrix, and then M is RᵀX; or as compressed columns, and then M is R.
+    X comes as its Gram matrix, and then M is RᵀX; or as the compressed columns of S and
+    the t of a SparseDesign, and then M is R, up to multiples of u, above a last row uᵀM.
     a_j is ‖X_j‖² and r2_k is ‖R_k‖². B, M and r2 change in place. Stops once a sweep has moved no
     row's gradient by more than target·λ, and returns the last sweep's largest move.
     """
@@ -58,8 +59,9 @@ def sweep(
                 for k in range(m):
                     c[k] = M[k, j]
             if columns is not None:
-                starts, samples, entries = columns
-                c[:] = 0.0
+                starts, samples, entries, t = columns
+                for k in range(m):
+                    c[k] = -t[j] * M[-1, k]
                 for at in range(starts[j], starts[j + 1]):
                     for k in range(m):
                         c[k] += entries[at] * M[samples[at], k]
@@ -81,7 +83,9 @@ def sweep(
                     for i in range(len(B)):
                         M[k, i] -= gram[j, i] * change
             if columns is not None:
-                starts, samples, entries = columns
+                starts, samples, entries, t = columns
+                for k in range(m):
+                    M[-1, k] -= t[j] * b[k]
                 for at in range(starts[j], starts[j + 1]):
                     for k in range(m):
                         M[samples[at], k] -= entries[at] * b[k]
@@ -105,7 +109,7 @@ def _best_row(
         absolutes += abs(g[k])
         old_squares += old[k] * old[k]
 
-    if (np.sqrt(squares) if p == 2 else absolutes) <= lam:
+    if a == 0 or (np.sqrt(squares) if p == 2 else absolutes) <= lam:
         b[:] = 0.0
     elif p == 1:
         for k in range(m):

@@ -1,0 +1,56 @@
+"""A fitted estimator: its coefficients, and how lam was chosen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cmrlab.model.inputs import Array
+from cmrlab.plot.axes import axes_or_new, literal
+
+MOST_ROWS, MOST_LABELS = 30, 30  # that stay legible
+
+
+def coefficients(
+    effects: Array, features: Sequence[str], responses: Sequence[str], ax: Axes | None = None
+) -> Axes:
+    """A heat map with a row per feature, the strongest first.
+
+    An effect is the change in a response, in its standard deviations, for one of the feature's.
+    """
+    ax = axes_or_new(ax)
+    if not len(effects):
+        ax.set_axis_off()
+        ax.text(0.5, 0.5, "No feature was selected.", ha="center", transform=ax.transAxes)
+        return ax
+    rows = np.argsort(-np.linalg.norm(effects, axis=1), kind="stable")[:MOST_ROWS]
+    top = np.abs(effects).max()
+    image = ax.imshow(effects[rows], cmap="RdBu_r", vmin=-top, vmax=top, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="effect, in standard deviations")
+    ax.grid(False)
+    ax.set_yticks(range(len(rows)), [_label(features[j]) for j in rows], fontsize="small")
+    columns = range(0, len(responses), -(-len(responses) // MOST_LABELS))
+    labels = [_label(responses[k]) for k in columns]
+    ax.set_xticks(
+        columns, labels, fontsize="small", rotation=45, ha="right", rotation_mode="anchor"
+    )
+    some = f"The {len(rows)} strongest of" if len(rows) < len(effects) else "All"
+    ax.set_title(f"{some} {len(effects)} selected features")
+    return ax
+
+
+def validation_curve(lams: Array, scores: Array, chosen: float, ax: Axes | None = None) -> Axes:
+    """Held-out R² against lam. `scores` has a row per fold."""
+    ax = axes_or_new(ax)
+    pooled = scores.mean(axis=0)
+    ax.semilogx(lams, pooled, marker=".", label="all folds", zorder=3)
+    ax.plot(lams, scores.T, color="0.75", linewidth=0.8)[0].set_label("each fold")
+    ax.axvline(chosen, color="C1", linestyle="--", label=f"chosen: lam = {chosen:.3g}")
+    ax.set(xlabel="lam", ylabel="held-out R², mean over responses")
+    ax.xaxis.set_inverted(True)
+    ax.legend(frameon=False)
+    return ax
+
+
+def _label(name: str) -> str:
+    return literal(name if len(name) <= 28 else f"{name[:13]}…{name[-14:]}")

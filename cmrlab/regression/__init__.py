@@ -1,0 +1,1 @@
+"""scikit-learn estimators: the intercept, the scaling of X and the choice of lam."""
