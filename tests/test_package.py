@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import cmrlab
 
@@ -16,3 +18,8 @@ def test_importing_and_solving_load_no_heavy_library():
 
 def test_every_public_name_loads_and_is_documented():
     assert all(getattr(cmrlab, name).__doc__ for name in cmrlab.__all__)
+
+
+def test_every_public_name_is_in_the_manual():
+    page = (Path(__file__).parent.parent / "docs" / "names.md").read_text("utf-8")
+    assert not [n for n in cmrlab.__all__ + cmrlab.plot.__all__ if not re.search(rf"\b{n}\b", page)]

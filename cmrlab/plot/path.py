@@ -30,7 +30,7 @@ def path(
     if rows[NAMED:]:
         ax.plot(lams, sizes[:, rows[NAMED:]], color="0.75", linewidth=0.8)
     labels = [f"row {j}" if names is None else literal(list(names)[j]) for j in rows[:NAMED]]
-    ax.legend(lines, labels, frameon=False, loc="upper left")
+    ax.legend(lines, labels, frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     ax.set(xscale="log", xlabel="lam", ylabel=f"{ordered[0].p:g}-norm of the row of B")
     ax.xaxis.set_inverted(True)
     return ax
