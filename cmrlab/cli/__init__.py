@@ -1,16 +1,18 @@
 """The command line: one module per command, each with `add_arguments` and `run`."""
 
 import argparse
+import io
 import sys
 import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from cmrlab.cli import certify, claims, compare, recheck, reproduce, verify
+from cmrlab.cli import certify, claims, compare, fit, recheck, reproduce, verify
 from cmrlab.cli.outcome import Exit
 from cmrlab.display import printable
 
 COMMANDS = {
+    "fit": fit,
     "compare": compare,
     "certify": certify,
     "recheck": recheck,
@@ -22,6 +24,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack some letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         outcome = COMMANDS[options.command].run(options)
         print(outcome.as_json() if options.json else outcome)

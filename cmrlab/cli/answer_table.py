@@ -25,7 +25,7 @@ def read_answer_table(path: Path, d: int, m: int) -> tuple[Array, list[str]]:
 
 
 def _find(sheet: Sheet, d: int, m: int) -> tuple[Array, list[str]]:
-    rows, separator = sheet
+    rows, separator = sheet.rows, sheet.separator
     start = next((i for i, row in enumerate(rows) if not _is_heading(row.cells)), None)
     if start is None:
         raise ValueError(
@@ -35,7 +35,7 @@ def _find(sheet: Sheet, d: int, m: int) -> tuple[Array, list[str]]:
         start += 1
     header, body = rows[start - 1].cells if start else [], rows[start:]
     if m == 1 and separator == "," and len(header) < 2 and _was_split_at_decimal_commas(body):
-        body, separator = [Row(line, [",".join(cells)]) for line, cells in body], ""
+        body, separator = [Row(row.line, [",".join(row.cells)]) for row in body], ""
 
     width = max(len(row.cells) for row in body)
     labelled = width > 1 and _has_labels(header, body, width, m)
@@ -60,7 +60,7 @@ def _is_numbered_header(row: Row, body: Sequence[Row]) -> bool:
     if len(names) > 1:
         return _counts(names)
     # pandas calls a lone column 0, and writes a value of zero as 0.0.
-    if names == ["0"] and any(INTEGER.fullmatch(cells[-1]) for _, cells in body):
+    if names == ["0"] and any(INTEGER.fullmatch(other.cells[-1]) for other in body):
         raise ValueError(
             f"it has one row too many, and the 0 in line {row.line} may be a header or a value. "
             "Remove that line, or give the column a name"
@@ -70,9 +70,9 @@ def _is_numbered_header(row: Row, body: Sequence[Row]) -> bool:
 
 def _was_split_at_decimal_commas(body: Sequence[Row]) -> bool:
     """A single column has no semicolons to show that its commas are decimal."""
-    if not all(NUMERAL.fullmatch(",".join(cells)) for _, cells in body):
+    if not all(NUMERAL.fullmatch(",".join(row.cells)) for row in body):
         return False
-    if all(len(cells) == 2 for _, cells in body) and _counts([cells[0] for _, cells in body]):
+    if all(len(row.cells) == 2 for row in body) and _counts([row.cells[0] for row in body]):
         raise ValueError(
             f"{','.join(body[0].cells)!r} in line {body[0].line} may be one number, or a row's "
             "label and its value. Write the numbers with decimal points"
@@ -81,7 +81,7 @@ def _was_split_at_decimal_commas(body: Sequence[Row]) -> bool:
 
 
 def _has_labels(header: Sequence[str], body: Sequence[Row], width: int, m: int) -> bool:
-    first = [cells[0] for _, cells in body]
+    first = [row.cells[0] for row in body]
     if all(map(is_text, first)) or (len(header) == width and not header[0]):
         return True
     is_from_r = len(header) == width - 1 and first[0] == "1"  # write.table leaves out the corner

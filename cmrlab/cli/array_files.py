@@ -12,6 +12,7 @@ from cmrlab.model.inputs import is_sparse
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 MAT_NUMBERS = {"double", "single", "logical", "sparse", *INTEGERS}
+NAME_LISTS = "feature_names", "target_names"
 MAT_HEADER_BYTES, MAT_COMPRESSED = 128, 15
 
 
@@ -25,7 +26,7 @@ def read_npy(path: Path) -> Any:
 
 
 def read_mat(path: Path) -> dict[str, Any]:
-    """The variables by name. Cells, structs, text and objects are not loaded, and give None."""
+    """The variables by name. Any but numbers and the lists of names are not loaded: None."""
     from scipy.io import loadmat, whosmat
 
     with path.open("rb") as file:
@@ -33,7 +34,10 @@ def read_mat(path: Path) -> dict[str, Any]:
             files.require_size(_unpacked_size(file), files.MAX_ARRAY_BYTES)
             listed = [entry for entry in whosmat(file) if not entry[0].startswith("__")]
             numeric = [name for name, _, kind in listed if kind in MAT_NUMBERS]
-            arrays = loadmat(file, variable_names=numeric)
+            texts = [n for n, _, kind in listed if n in NAME_LISTS and kind in ("cell", "char")]
+            arrays = loadmat(file, variable_names=numeric + texts)
+            for name in texts:
+                arrays[name] = np.array(["".join(np.ravel(x)) for x in arrays[name].ravel()])
             for array in filter(is_sparse, arrays.values()):
                 array.tocsc().check_format(full_check=True)
         except Exception as error:  # SciPy meets a damaged file with errors of many types

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -11,17 +12,24 @@ from cmrlab import files
 
 MAX_TEXT_BYTES = 128 * 2**20
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", " ": "spaces"}
-SAMPLE_LINES = 40  # from which the separator is found
+# A few accents cannot tell one code page from another, so only the Western one is a candidate.
+ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"
+SAMPLE_LINES, SAMPLE_CHARACTERS = 40, 100_000  # from which the separator is found
 
 
 class Row(NamedTuple):
     line: int  # in the file, from 1
     cells: list[str]
+    width: int | None = None  # in a line of text: the count of cells, with any empty last ones
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
 
 
 class Sheet(NamedTuple):
     rows: list[Row]  # those that hold anything, each up to its last cell that does
-    separator: str  # empty if there is one column
+    separator: str  # empty if there is one column, and in a workbook
+    encoding: str = ""
 
 
 def read_sheet(path: Path) -> Sheet:
@@ -30,21 +38,35 @@ def read_sheet(path: Path) -> Sheet:
         with path.open("rb") as file:
             content = file.read(MAX_TEXT_BYTES + 1)  # a pipe has no size until it is read
         files.require_size(len(content), MAX_TEXT_BYTES)
-        text = _decode(content)
+        encoding = _encoding(content)
+        text = content.decode(encoding)
         separator = _separator(text)
-        reader = csv.reader(_lines(text), delimiter=separator or "\0", skipinitialspace=True)
-        rows = [Row(reader.line_num, _trimmed(cells)) for cells in reader]
+        return Sheet([row for row in _rows(text, separator) if row.cells], separator, encoding)
     except (ValueError, csv.Error) as error:
         raise ValueError(f"Cannot read {path} as a table: {error}.") from None
-    return Sheet([row for row in rows if row.cells], separator)
 
 
-def _decode(content: bytes) -> str:
+def _encoding(content: bytes) -> str:
     import chardet
 
-    if (encoding := chardet.detect(content)["encoding"]) is None:
-        raise ValueError("it is not text")
-    return content.decode(encoding)
+    found = chardet.detect(content, max_bytes=MAX_TEXT_BYTES, include_encodings=ENCODINGS)
+    if found["encoding"] is None:
+        raise ValueError("it is not text; save it as CSV or .xlsx")
+    return found["encoding"]
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    # Unless it is strict, a quote that is never closed swallows the rows below it.
+    reader = csv.reader(
+        _lines(text), delimiter=separator or "\0", skipinitialspace=True, strict=True
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield Row(line, trimmed(cells), len(cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"check the quotes in line {line} ({error})") from None
 
 
 def _separator(text: str) -> str:
@@ -52,7 +74,10 @@ def _separator(text: str) -> str:
 
     # Empty rows and the spaces that align columns say nothing about the separator.
     filled = (line for line in _lines(text) if re.search(r"\w", line))
-    sample = "\n".join(re.sub(" +", " ", x.strip(" \n")) for x in islice(filled, SAMPLE_LINES))
+    lines = [re.sub(" +", " ", line.strip(" \n")) for line in islice(filled, SAMPLE_LINES)]
+    while len(lines) > 4 and sum(map(len, lines)) > SAMPLE_CHARACTERS and len(lines[-4]) > 1000:
+        lines.pop()  # a few long lines say enough
+    sample = "\n".join(lines)
     if not sample:
         raise ValueError("it is empty")
     # Titles and names hold spaces too, so these separate only where nothing else could.
@@ -67,7 +92,7 @@ def _lines(text: str) -> io.StringIO:
     return io.StringIO(text, newline=None)  # every kind of line ending becomes \n
 
 
-def _trimmed(cells: list[str]) -> list[str]:
+def trimmed(cells: list[str]) -> list[str]:
     cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()

@@ -15,7 +15,7 @@ FIELDS = "verdict", "objective", "lower_bound", "gap", "better_objective", "tol"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="an .npz or .mat with X and Y")
+    parser.add_argument("file", type=Path, help=problem_options.FORMATS)
     parser.add_argument("answer", type=Path, help="B, a row per feature: .npy, .npz, .mat or CSV")
     problem_options.add_arguments(parser)
     add_rigorous(parser)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import cmrlab
-from cmrlab.cli import problem_options, writing
+from cmrlab.cli import names, problem_options, writing
 from cmrlab.cli.outcome import Exit, Outcome, describe
 from cmrlab.solvers.catalogue import NAMED_SOLVERS
 
@@ -13,14 +13,14 @@ ROW_FIELDS = "name", "objective", "lower_bound", "gap", "ending", "n_selected", 
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", type=Path, help=".npz or .mat (default: digits)")
-    problem_options.add_arguments(parser)
     parser.add_argument(
-        "--solvers", type=problem_options.names, help=f"some of {', '.join(NAMED_SOLVERS)}"
+        "file", nargs="?", type=Path, help=f"{problem_options.FORMATS} (default: digits)"
     )
+    problem_options.add_arguments(parser)
+    parser.add_argument("--solvers", type=names.split, help=f"some of {', '.join(NAMED_SOLVERS)}")
     parser.add_argument(
         "--backends",
-        type=problem_options.names,
+        type=names.split,
         help="some of clarabel, ecos, scs; those that are named run whatever the problem's size",
     )
     parser.add_argument("--max-time", type=float, help="seconds for each row (default 20)")

@@ -3,36 +3,56 @@
 from argparse import ArgumentParser, Namespace
 
 import cmrlab
-from cmrlab.cli.reading import Data, read_data
+from cmrlab.cli.data import Data, Selection
+from cmrlab.cli.names import split
+from cmrlab.cli.reading import read_data
 from cmrlab.model.problem import Problem
 
 DEFAULT_FRACTION = 0.1  # of lambda_max
+FORMATS = "a CSV, TSV or .xlsx table, or an .npz or .mat with X and Y"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
+    add_columns(parser)
     parser.add_argument("--lam", type=float, help="the penalty's weight, for X as it is")
-    parser.add_argument("--p", type=float, help="the norm of each row of B, 1 to inf (default 2)")
+    add_exponent(parser)
     add_tolerance(parser)
+
+
+def add_columns(parser: ArgumentParser) -> None:
+    for option, what in ("--targets", "that hold the responses"), ("--ignore", "to leave out"):
+        parser.add_argument(
+            option, type=split, action="extend", default=[], metavar="A,B", help=f"columns {what}"
+        )
+    parser.add_argument("--sheet", help="of an .xlsx (default: the one that holds the targets)")
+
+
+def add_exponent(parser: ArgumentParser) -> None:
+    parser.add_argument("--p", type=float, help="the norm of each row of B, 1 to inf (default 2)")
 
 
 def add_tolerance(parser: ArgumentParser) -> None:
     parser.add_argument("--tol", type=float, default=1e-6, help="relative accuracy (default 1e-6)")
 
 
-def names(text: str) -> list[str]:
-    """A comma-separated list."""
-    return [name.strip() for name in text.split(",") if name.strip()]
+def read(options: Namespace) -> Data:
+    return read_data(options.file, Selection(options.targets, options.ignore, options.sheet))
+
+
+def exponent(options: Namespace, data: Data) -> float:
+    return next(p for p in (options.p, data.p, 2) if p is not None)
 
 
 def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, str]:
     """The problem, and where its data and its lam came from, in words."""
     if options.file is None:
+        if options.targets or options.ignore or options.sheet:
+            raise ValueError("--targets, --ignore and --sheet need a FILE.")
         X, Y = cmrlab.datasets.digits()
         data = Data(X, Y, "Handwritten digits: each lower half from the standardised upper half.")
     else:
-        data = read_data(options.file)
-    p = next(p for p in (options.p, data.p, 2) if p is not None)
-    problem = Problem(data.X, data.Y, 1.0, p)
+        data = read(options)
+    problem = Problem(data.X, data.Y, 1.0, exponent(options, data))
     if options.lam is not None:
         lam, source = options.lam, "from --lam"
     elif data.lam is not None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import cmrlab
-from cmrlab.cli import problem_options, writing
+from cmrlab.cli import names, problem_options, writing
 from cmrlab.cli.outcome import Exit, Outcome, describe
 from cmrlab.progress import DELAY
 from cmrlab.verification.command import CannotStart, Command, problem_text
@@ -37,16 +37,14 @@ def add_arguments(parser: ArgumentParser) -> None:
         parser.add_argument(
             f"--max-{size}", type=int, metavar="N", help=f"the most {what} (default {default})"
         )
-    parser.add_argument(
-        "--families", type=problem_options.names, help="such as closed-forms,planted-optima"
-    )
+    parser.add_argument("--families", type=names.split, help="such as closed-forms,planted-optima")
     parser.add_argument("--seed", type=int, help="the same seed gives the same cases (default 0)")
     parser.add_argument("--timeout", type=float, default=10, help="seconds a problem (default 10)")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write failing inputs here")
 
 
 def exponents(text: str) -> list[float]:
-    return [float(name) for name in problem_options.names(text)]
+    return [float(name) for name in names.split(text)]
 
 
 def run(options: Namespace) -> Outcome:
@@ -78,12 +76,12 @@ def run(options: Namespace) -> Outcome:
     return Outcome(EXITS[report.verdict], [*shown, verdict], data)
 
 
-def _families(names: list[str] | None) -> list[str]:
+def _families(typed: list[str] | None) -> list[str]:
     from cmrlab.verification.families import FAMILIES  # hypothesis loads on first use
 
-    if names is None:  # a command has no way to reach our arrays
+    if typed is None:  # a command has no way to reach our arrays
         return [name for name in FAMILIES if name != "inputs unchanged"]
-    return [name.replace("-", " ") for name in names]
+    return [name.replace("-", " ") for name in typed]
 
 
 def _verify(command: Command, **settings: Any) -> "Report":

@@ -1,10 +1,12 @@
 """Writing results: never over an input, and never half a file."""
 
-from collections.abc import Callable, Sequence
+import csv
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cmrlab import files
+from cmrlab.display import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,10 +39,27 @@ def save_text(path: Path, text: str) -> None:
         scratch.write_text(text, "utf-8")
 
 
-def save_figure(path: Path, draw: Callable[["Axes"], object]) -> None:
+def save_csv(path: Path, rows: Iterable[Sequence[str | float]]) -> None:
+    """With a byte-order mark, without which a spreadsheet misreads accents."""
+    with files.replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as f:
+        writer = csv.writer(f, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows([_inert(x) if isinstance(x, str) else x for x in row] for row in rows)
+
+
+def _inert(name: str) -> str:
+    """An apostrophe keeps a spreadsheet from taking the name for a formula."""
+    return "'" * name.startswith(("=", "+", "-", "@")) + printable(name)
+
+
+def save_figure(
+    path: Path, *panels: Callable[["Axes"], object], heights: Sequence[float] = (4.2,)
+) -> None:
+    """The panels one above another, with their heights in inches."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 4.2), layout="constrained")
-    draw(figure.subplots())
+    figure = Figure(figsize=(7, sum(heights)), layout="constrained")
+    parts = figure.subfigures(len(panels), squeeze=False, height_ratios=heights)
+    for draw, part in zip(panels, parts.flat, strict=True):
+        draw(part.subplots())
     with files.replacing(path) as scratch:
         figure.savefig(scratch, dpi=130)

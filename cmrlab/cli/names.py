@@ -1,0 +1,73 @@
+"""Matching the names that a user types with the names in a file."""
+
+import csv
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+MOST_LISTED = 12
+
+
+def split(text: str) -> list[str]:
+    """A comma-separated list, in which quotes keep a name whole."""
+    cells = next(csv.reader([tidy(text)], skipinitialspace=True))
+    return [name for cell in cells if (name := cell.strip())]
+
+
+def tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def holds(names: Sequence[str], typed: Sequence[str]) -> bool:
+    keys = set(map(_key, names))
+    return all(_key(name) in keys for name in _rejoined(typed, keys))
+
+
+def positions(option: str, typed: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Where each typed name is. Letter case counts only between names that differ in no more."""
+    keys, found = list(map(_key, names)), list[int]()
+    for name in _rejoined(typed, set(keys)):
+        key = _key(name)
+        alike = [j for j, other in enumerate(keys) if other == key]
+        if not alike:
+            (nearest,) = difflib.get_close_matches(key, keys, n=1, cutoff=0)
+            raise ValueError(
+                f"{option} names {name!r}, but there is no such column. The nearest is "
+                f"{names[keys.index(nearest)]!r}, of {listed(filter(None, names))}"
+            )
+        alike = [j for j in alike if names[j] == tidy(name)] or alike
+        if len({names[j] for j in alike}) > 1:
+            raise ValueError(f"{option} {name!r} may mean any of {listed(names[j] for j in alike)}")
+        found += alike
+    return list(dict.fromkeys(found))
+
+
+def require_distinct(names: Sequence[str], columns: Iterable[int]) -> None:
+    first: dict[str, int] = {}
+    for j in sorted(columns):
+        if (i := first.setdefault(names[j], j)) != j:
+            raise ValueError(f"columns {i + 1} and {j + 1} are both named {names[j]!r}; rename one")
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = list(map(repr, names))
+    more = len(shown) - MOST_LISTED
+    return ", ".join(shown[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _key(name: str) -> str:
+    return re.sub(" ?, ?", ",", tidy(unicodedata.normalize("NFKC", name).casefold()))
+
+
+def _rejoined(typed: Sequence[str], keys: set[str]) -> list[str]:
+    """Put together again a name such as 'mass, kg', which the list split at its comma."""
+    if all(_key(name) in keys for name in typed):
+        return list(typed)
+    longest = 1 + max((key.count(",") for key in keys), default=0)
+    rest, names = list(typed), []
+    while rest:
+        count = next((n for n in range(longest, 1, -1) if _key(",".join(rest[:n])) in keys), 1)
+        names.append(",".join(rest[:count]))
+        del rest[:count]
+    return names
