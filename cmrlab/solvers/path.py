@@ -32,9 +32,9 @@ def solve_path(
     problem = Problem(X, Y, 1.0, p)
     values = as_lams(problem, lams)
     order = np.argsort(-values, kind="stable")
-    solutions = follow(problem, values[order], tol, solver)
-    if progress:
-        solutions = with_progress(solutions, len(values), "lam")
+    solutions = with_progress(
+        follow(problem, values[order], tol, solver), len(values), "lam", progress
+    )
     by_place = dict(zip(order, solutions, strict=True))
     return [by_place[place] for place in range(len(values))]
 

@@ -120,7 +120,7 @@ def reproduce(
     count = inputs.as_count("repetitions", repetitions, least=2)
     seeds = np.random.SeedSequence(inputs.as_count("seed", seed)).spawn(count)
     runs = Parallel(n_jobs, return_as="generator")(delayed(_repeat)(s, reading) for s in seeds)
-    results = np.array(list(with_progress(runs, count, "repetitions") if progress else runs))
+    results = np.array(list(with_progress(runs, count, "repetitions", progress)))
     by_setting = dict(zip(PUBLISHED, results.swapaxes(0, 1), strict=True))
     errors = {setting: values[:, :3] for setting, values in by_setting.items()}
     lams = {setting: values[:, 3] for setting, values in by_setting.items()}

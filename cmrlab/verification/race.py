@@ -83,6 +83,7 @@ def race(
     tol: float = 1e-6,
     max_iter: int | None = 10_000,
     max_time: float = 10.0,
+    progress: bool = True,
 ) -> Race:
     """Run each solver on each problem, from zero, until its objective is within tol of the optimum.
 
@@ -101,7 +102,7 @@ def race(
 
     results, traces = [], []
     pairs = [(str(name), problem, label) for name, problem in problems.items() for label in runners]
-    for name, problem, label in with_progress(pairs, len(pairs), "runs"):
+    for name, problem, label in with_progress(pairs, len(pairs), "runs", progress):
         steps, status = _run(problem, runners[label], optima[name], tol, max_iter, max_time)
         key = {"problem": name, "solver": label}
         traces += [key | step for step in steps]
