@@ -5,6 +5,7 @@ out is remarked on, and whatever is unclear is refused.
 """
 
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,13 +15,12 @@ from cmrlab.cli import names
 from cmrlab.cli.cells import SEPARATORS, Row, Sheet, read_sheet
 from cmrlab.cli.data import Data, Selection, summary
 from cmrlab.cli.numerals import NUMERAL, BadCell, is_text, to_numbers
+from cmrlab.cli.totals import refuse_totals
 from cmrlab.cli.workbook import WORKBOOKS, read_workbook
-from cmrlab.model.inputs import Array
 
 MOST_TITLE_ROWS = 200
 INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)*|\.\.\.1")  # once pandas or readr has read it back
 TRUTH = {"true": "1", "false": "0"}
-TOTAL = re.compile(r"(grand |sub-?)?(totals?|sums?|means?|averages?|medians?):?", re.IGNORECASE)
 
 
 def read_data_table(path: Path, selection: Selection) -> Data:
@@ -77,7 +77,7 @@ def _find(sheet: Sheet, selection: Selection, source: str) -> Data:
     except BadCell as bad:
         raise ValueError(f"{bad}. {_advice(bad, header, body, targets, sheet)}") from None
     _require_full_rows(header, body)
-    _refuse_totals(body, ignored + index, numbers)
+    refuse_totals(body, ignored + index, numbers)
 
     remarks = {
         f"separated by {SEPARATORS.get(sheet.separator)}": sheet.separator,
@@ -153,32 +153,14 @@ def _require_full_rows(header: Sequence[str], body: Sequence[Row]) -> None:
             raise ValueError(f"line {row.line} has {row.width} cells, not {len(header)}")
 
 
-def _refuse_totals(body: Sequence[Row], left_out: Sequence[int], numbers: Array) -> None:
-    """A row of totals is all numbers if its label is in a column that is left out."""
-    *others, last = body
-    advice = "so the row seems to be a summary and not a sample. Remove it"
-    for j in left_out:
-        suspects = [row for row in body if TOTAL.fullmatch(row.cell(j))]
-        is_word = is_text(last.cell(j)) and not re.search("[0-9]", last.cell(j))
-        if is_word and others and all(re.match("[0-9]", row.cell(j)) for row in others):
-            suspects.append(last)
-        if 0 < len(suspects) < len(body):
-            row = suspects[0]
-            raise ValueError(
-                f"line {row.line}, column {j + 1} has {row.cell(j)!r}, {advice}, or relabel it"
-            )
-    sums = numbers[:-1].sum(axis=0)
-    if len(others) > 3 and sums.all() and np.allclose(numbers[-1], sums, rtol=1e-3, atol=0):
-        raise ValueError(f"line {last.line} is the sum of the rows above, {advice}")
-
-
 def _advice(
     bad: BadCell, header: Sequence[str], body: Sequence[Row], targets: Sequence[int], sheet: Sheet
 ) -> str:
     row, j = bad.row, bad.column
     if not row.cell(j) and row.width is not None and row.width < len(header):
-        advice = f"The row has {row.width} of {len(header)} cells; complete it or remove it"
-    elif not row.cell(j):
+        start, share = row.cell(0)[:40], f"{row.width} of {len(header)}"
+        return f"The row starts with {start!r} and has {share} cells; complete it or remove it"
+    if not row.cell(j):
         advice = "Fill it in, or remove the row"
         if not sheet.separator:
             advice += " (a formula has no value until a spreadsheet program has saved it)"
@@ -190,4 +172,4 @@ def _advice(
         return advice
     if all(is_text(other.cell(j)) or not other.cell(j) for other in body):
         advice = "No cell of the column is a plain number"
-    return f"{advice}. To leave out the column, add --ignore {header[j]!r}"
+    return f"{advice}. To leave out the column, add --ignore {shlex.quote(header[j])}"

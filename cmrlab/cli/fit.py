@@ -125,7 +125,7 @@ def _responses(model: Any) -> Table:
 
 def _verdict(model: Any) -> str:
     if model.solution_.converged:
-        return f"Certified: the gap to the optimum is at most {model.gap_:.1e} of the objective."
+        return f"Certified: the relative gap is {model.gap_:.1e}."
     return (
         f"The fit did not converge: its gap is {model.gap_:.1e}, above --tol {model.tol:g}. "
         "These coefficients are not proved optimal. Try a larger --lam or --tol."
