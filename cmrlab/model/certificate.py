@@ -12,8 +12,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cmrlab.model.inputs import Array, Indices
+from cmrlab.model.inputs import Array, Indices, read_only
 from cmrlab.model.norms import row_norms
 from cmrlab.model.problem import Regression
 
@@ -94,11 +95,12 @@ class Certificate:
     note: str = ""  # what the solver was doing, for the trace
 
     @classmethod
-    def of(cls, problem: Regression, B: Array, U: Array | None = None) -> Self:
+    def of(cls, problem: Regression, B: ArrayLike, U: ArrayLike | None = None) -> Self:
         """Check B against a guess at U, or else against the gradient of the loss at B."""
-        primal = PrimalPoint.of(problem, B)
-        guess = problem.loss_gradient(primal.residual) if U is None else U
-        return cls(primal, DualPoint(problem, guess))
+        primal = PrimalPoint.of(problem, _own_copy("B", B, (problem.d, problem.m)))
+        if U is None:
+            return cls(primal, DualPoint(problem, problem.loss_gradient(primal.residual)))
+        return cls(primal, DualPoint(problem, _own_copy("U", U, (problem.n, problem.m))))
 
     @classmethod
     def at_zero(cls, problem: Regression) -> Self:
@@ -106,11 +108,11 @@ class Certificate:
 
     @property
     def B(self) -> Array:
-        return self.primal.B
+        return read_only(self.primal.B)
 
     @property
     def U(self) -> Array:
-        return self.dual.U
+        return read_only(self.dual.U)
 
     @property
     def objective(self) -> float:
@@ -129,3 +131,10 @@ class Certificate:
     def gap(self) -> float:
         """A bound on (F(B) − min F)/F(B), and 0 where F(B) is 0."""
         return self.absolute_gap / self.objective if self.objective else 0.0
+
+
+def _own_copy(name: str, value: ArrayLike, shape: tuple[int, int]) -> Array:
+    """A solver may go on to overwrite its arrays, and the bounds must stay true of these."""
+    if np.shape(value) != shape:
+        raise ValueError(f"{name} must have shape {shape}, but its shape is {np.shape(value)}.")
+    return np.array(value, dtype=float)

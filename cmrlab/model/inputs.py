@@ -85,6 +85,12 @@ def as_positive(name: str, value: object) -> float:
     return number
 
 
+def as_tolerance(tol: object) -> float:
+    if (value := as_positive("tol", tol)) >= 1:
+        raise ValueError(f"tol is relative, and every answer would meet {tol}. Keep it below 1.")
+    return value
+
+
 def as_exponent(p: object) -> float:
     number = _as_number("p", p)
     if not number >= 1:

@@ -26,10 +26,10 @@ class Regression(ABC):
     """Minimise loss(Y − XB) + lam·‖B‖₁,ₚ. A subclass states the loss and its dual."""
 
     def __init__(self, X: ArrayLike | Design, Y: ArrayLike, lam: float, p: float = 2) -> None:
-        self.lam = inputs.as_positive("lam", lam)
-        self.p = inputs.as_exponent(p)
+        self._lam = inputs.as_positive("lam", lam)
+        self._p = inputs.as_exponent(p)
         self.design = as_design(X)
-        self.Y = inputs.read_only(inputs.as_matrix("Y", Y).copy())
+        self._Y = inputs.read_only(inputs.as_matrix("Y", Y).copy())
         (self.n, self.d), self.m = self.design.shape, self.Y.shape[1]
         if len(self.Y) != self.n:
             hint = " Did you mean Y.T?" if self.m == self.n else ""
@@ -39,6 +39,20 @@ class Regression(ABC):
             )
         inputs.require_finite("Y", self.Y)
         inputs.require_workable_size("Y", np.abs(self.Y).max())
+
+    # These cannot be assigned, because products and bounds are cached for them.
+
+    @property
+    def lam(self) -> float:
+        return self._lam
+
+    @property
+    def p(self) -> float:
+        return self._p
+
+    @property
+    def Y(self) -> Array:
+        return self._Y
 
     @property
     def X(self) -> Any:
@@ -89,6 +103,9 @@ class Regression(ABC):
         return self.loss(self.residual(B)) + self.penalty(B)
 
     def residual(self, B: Array) -> Array:
+        """Y − XB."""
+        if getattr(B, "shape", None) != (self.d, self.m):  # NumPy would broadcast it
+            B = self.as_coefficients("B", B)
         return self.Y - self.design.times(B)
 
     def penalty(self, B: Array) -> float:
@@ -101,7 +118,7 @@ class Regression(ABC):
     def with_lam(self, lam: float) -> Self:
         """The same data at another lam. Factorisations of X are shared."""
         other = copy(self)
-        other.lam = inputs.as_positive("lam", lam)
+        other._lam = inputs.as_positive("lam", lam)
         return other
 
     def restricted(self, rows: Indices) -> Self:

@@ -58,7 +58,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         for name in "fit_intercept", "standardize":
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise TypeError(f"{name} must be True or False, got {getattr(self, name)!r}.")
-        inputs.as_positive("tol", self.tol)
+        inputs.as_tolerance(self.tol)
         names = getattr(y, "columns", [y.name] if getattr(y, "name", None) is not None else None)
         X, y = validate_data(
             self, X, y, accept_sparse=["csr", "csc"], dtype=np.float64, multi_output=True
@@ -66,6 +66,8 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Y = check_array(y, dtype=np.float64, ensure_2d=False, input_name="y").reshape(
             y.shape[0], -1
         )
+        for name, A in ("X", X), ("y", Y):
+            _require_workable_columns(name, A)
         self._flat_y = y.ndim == 1
         self.response_names_ = _names(names, "y", Y.shape[1])
         p = inputs.as_exponent(self.p)
@@ -208,15 +210,18 @@ class CMRCV(_Estimator):
         data, everyone = task.standardized(), np.arange(len(task.Y))
         splits = check_cv(self.cv).split(task.X, task.Y, groups)
         folds = [(everyone[train], everyone[test]) for train, test in splits]
-        if not folds or not all(task.weights[train].any() for train, _ in folds):
-            raise ValueError("cv must give at least one fold, each with some weight to train on.")
+        trained = all(task.weights[train].any() for train, _ in folds)
+        if not (trained and any(task.weights[test].any() for _, test in folds)):
+            raise ValueError("cv must leave weight to train on in every fold, and some to test on.")
         if self.lams is None:
             lams = lambda_grid(data.problem.lambda_max or 1.0, count=48, ratio=1e-3)
         else:
             lams = -np.sort(-as_lams(data.problem, self.lams))
 
         errors = held_out_errors(task, folds, lams, self.lams is None, self.n_jobs)
-        self.lams_, self.scores_ = lams[: errors.shape[1]], 1 - errors.mean(axis=2)
+        varies = np.ptp(task.Y[task.weights > 0], axis=0) > 0  # a constant has nothing to explain
+        self.lams_ = lams[: errors.shape[1]]
+        self.scores_ = 1 - errors.sum(axis=2) / max(varies.sum(), 1)
         pooled = self.scores_.mean(axis=0)
         # Once every response is fitted exactly, lam stops mattering. Of equals, take the largest.
         best = int(np.argmax(pooled >= pooled.max() - 1e-5 * (1 - pooled.max())))
@@ -229,6 +234,14 @@ class CMRCV(_Estimator):
 
         check_is_fitted(self)
         return plot.validation_curve(self.lams_, self.scores_, self.lam_, ax)
+
+
+def _require_workable_columns(name: str, A: Any) -> None:
+    """Each column is measured by itself, so each must have a norm that can be computed."""
+    ends = (A.max(axis=0), -A.min(axis=0))
+    sizes = np.maximum(*(end.toarray() if inputs.is_sparse(end) else end for end in ends)).ravel()
+    for column in sizes.argmax(), np.where(sizes > 0, sizes, np.inf).argmin():
+        inputs.require_workable_size(f"column {column} of {name}", sizes[column])
 
 
 def _weights(sample_weight: ArrayLike | None, n: int) -> Array:

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, cast
 
+from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Regression
@@ -37,8 +38,11 @@ class OneCall:
     function: SolverFunction
 
     def iterate(self, problem: Regression, start: Certificate) -> Iterator[State]:
+        yield self.answer(problem), None
+
+    def answer(self, problem: Regression) -> Array:
         B = self.function(problem.X.copy(), problem.Y.copy(), problem.lam, problem.p)
-        yield problem.as_coefficients("B", B), None
+        return inputs.as_matrix(f"the B from {_label(self.function)}", B)
 
 
 def as_solver(solver: AnySolver) -> Solver:

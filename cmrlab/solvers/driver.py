@@ -133,20 +133,12 @@ class _Record:
             if state.primal.problem is problem is state.dual.problem:
                 return state
             state = state.B, state.U  # bounds for a subproblem, say, prove nothing here
-        B, U = state
-        for name, array, rows in (("B", B, problem.d), ("U", U, problem.n)):
-            if array is not None and np.shape(array) != (rows, problem.m):
-                raise ValueError(
-                    f"The solver yielded a {name} of shape {np.shape(array)}, "
-                    f"but {problem} needs {(rows, problem.m)}."
-                )
-        # Copies, because a solver may go on to overwrite its arrays.
-        return Certificate.of(problem, np.array(B, float), U if U is None else np.array(U, float))
+        return Certificate.of(problem, *state)
 
     def _proves(self, certificate: Certificate) -> bool:
         allowed = self.absolute_tol or self.tol * certificate.objective
         near = certificate.objective - certificate.lower_bound <= allowed  # spares the rounding
-        return near and certificate.absolute_gap <= allowed
+        return near and certificate.absolute_gap <= allowed < math.inf
 
     def _report(self, now: Certificate, paused: float) -> bool:
         """Trace and call back, with the clock stopped since `paused`."""

@@ -17,7 +17,10 @@ from cmrlab.model.prox import prox_jacobian, prox_loss, prox_penalty
 from cmrlab.solvers.driver import State
 from cmrlab.solvers.rotation import Rotation
 
-LONGEST = 1e7  # proximal steps beyond this many natural units lose more digits than they gain
+# Long steps cross the nearly flat valleys between twin features, but lose digits in B. So they
+# grow to a limit, and then begin again from a length at which those digits come back.
+LONGEST, POLISHING = 1e9, 1e3
+MAX_STEPS = 30  # of Newton's method within one proximal step
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Newton:
             step = _ProximalStep(X, Y, lam, problem.p, sigma, tau, 1e-3 * reach * size / kappa, U)
             point = step.point(U, B + sigma * (X.T @ U), R + tau * U)
             gradient = step.gradient(point)
-            for n_steps in range(1, 51):  # noqa: B007
+            for n_steps in range(1, MAX_STEPS + 1):  # noqa: B007
                 # Damping in proportion to the gradient keeps early steps short where X·B is flat.
                 damping = 0.3 * column_norms(gradient) / np.maximum(column_norms(U), 1 / reach)
                 point = step.search(point, gradient, step.direction(point, gradient, damping))
@@ -59,7 +62,9 @@ class Newton:
                 if kappa * np.sum(gradient**2 / size) <= reach * moved:  # the error is the smaller
                     break
             B, R = point.B, point.R
-            kappa = min(kappa * (10 if n_steps == 1 else 3 if n_steps <= 20 else 1), LONGEST)
+            kappa *= 10 if n_steps == 1 else 3 if n_steps <= 20 else 1
+            if kappa > LONGEST or n_steps == MAX_STEPS:  # then rounding is the likely obstacle
+                kappa = min(kappa, POLISHING)
 
 
 class _Point(NamedTuple):

@@ -49,9 +49,7 @@ def iter_path(
 ) -> Iterator[Solution]:
     """`solve_path`, lazily and in the order given: nothing is solved until it is asked for."""
     problem = Problem(X, Y, 1.0, p)
-    return follow(
-        problem, as_lams(problem, lams), inputs.as_positive("tol", tol), as_solver(solver)
-    )
+    return follow(problem, as_lams(problem, lams), inputs.as_tolerance(tol), as_solver(solver))
 
 
 def lambda_grid(lambda_max: float, count: int = 50, ratio: float = 1e-2) -> Array:

@@ -2,20 +2,23 @@
 
 import warnings
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from cmrlab.model import inputs
-from cmrlab.model.certificate import EPS, Certificate
+from cmrlab.model.certificate import EPS, Certificate, PrimalPoint
 from cmrlab.model.problem import Regression, require_problem
 from cmrlab.solvers.catalogue import AnySolver, as_solver
 from cmrlab.solvers.driver import Callback, run
 from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
 
+HOPELESS = 1e4  # a start this many times worse than B = 0 is dropped: it would only cost digits
+
 _ADVICE = {
     Status.MAX_ITER: "it used up its iterations; raise max_iter or tol",
     Status.MAX_TIME: "it used up its time; raise max_time or tol",
     Status.DIVERGED: "an iterate held NaN or infinity; its step may be too long",
-    Status.SOLVER_STOPPED: "the solver stopped by a rule of its own, which proves nothing",
+    Status.SOLVER_STOPPED: "the solver stopped by a rule of its own; raise tol if this gap will do",
     Status.CALLBACK: "the callback stopped it",
 }
 
@@ -72,11 +75,12 @@ def solve_quietly(
     require_problem(problem, Regression)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function, got {callback!r}.")
+    tol = inputs.as_tolerance(tol)
     return run(
         problem,
         as_solver(solver),
-        _starting_point(problem, start),
-        inputs.as_positive("tol", tol),
+        _starting_point(problem, start, tol),
+        tol,
         None if max_iter is None else inputs.as_count("max_iter", max_iter),
         None if max_time is None else inputs.as_positive("max_time", max_time),
         trace,
@@ -84,11 +88,25 @@ def solve_quietly(
     )
 
 
-def _starting_point(problem: Regression, start: ArrayLike | Solution | None) -> Certificate:
+def _starting_point(
+    problem: Regression, start: ArrayLike | Solution | None, tol: float
+) -> Certificate:
     B, U = (start.B, start.U) if isinstance(start, Solution) else (start, None)
     if B is not None:
         B = problem.as_coefficients("start", B)
     if B is None or not B.any() or problem.lam >= problem.lambda_max * (1 - 4 * EPS):
         return Certificate.at_zero(problem)  # from lambda_max on, this is the proof already
-    # The U of a solution for other samples says nothing here.
-    return Certificate.of(problem, B, U if U is not None and U.shape == problem.Y.shape else None)
+    if U is not None and U.shape != problem.Y.shape:
+        U = None  # it belongs to other samples
+    with np.errstate(over="ignore", invalid="ignore"):
+        point = Certificate.of(problem, B, U)
+    if not point.objective < HOPELESS * problem.loss(problem.Y):
+        return Certificate.at_zero(problem)
+    if U is None and point.gap <= tol:
+        # No solver will run, and a conic solver's B has tiny numbers where U calls for zeros.
+        dual = point.dual
+        pressure = (
+            abs(dual.correlations) / problem.lam if problem.p == 1 else dual.pressure[:, None]
+        )
+        return Certificate(PrimalPoint.of(problem, B * (pressure > 0.999)), dual)
+    return point

@@ -27,13 +27,18 @@ class WorkingSets:
     def iterate(self, problem: Regression, start: Certificate) -> Iterator[State]:
         point, tol, size = start, requested_tol.get(), 0
         stalled: set[str] = set()
+        gap_at_retry = math.inf
         while True:
             rows, complete = _choose_rows(problem, point, at_least=size + size // 8 + 1)
             part, size = problem.restricted(rows), len(rows)
             plan = switching.attempts(problem, part, point)
             attempt = next((each for each in plan if each.name not in stalled), None)
             if attempt is None:
-                return
+                if point.gap > gap_at_retry / 2:
+                    return
+                # The set and the point have changed since the first methods had their turn.
+                stalled, gap_at_retry = set(), point.gap
+                continue
 
             active, values = point.primal.support
             B = np.zeros((size, problem.m))

@@ -11,7 +11,6 @@ import numpy as np
 from cmrlab import files
 from cmrlab.model import inputs
 from cmrlab.model.problem import Problem
-from cmrlab.verification.certify import as_tolerance
 from cmrlab.verification.judgement import Judgement, judge
 
 FORMAT, VERSION = "cmrlab certificate", 1
@@ -56,7 +55,10 @@ def recheck(path: str | PathLike[str], rigorous: bool = False) -> Judgement:
             raise ValueError(f"it says {arrays['verdict']}, but its arrays give {found.verdict}")
         for name in "objective", "lower_bound":
             stated, actual = float(arrays[name]), getattr(found, name)
-            if not math.isclose(stated, actual, rel_tol=1e-10, abs_tol=_slack(found)):
+            overflowed = min(stated, actual) > 1e150  # balls go on where floats do not
+            if not overflowed and not math.isclose(
+                stated, actual, rel_tol=1e-10, abs_tol=_slack(found)
+            ):
                 raise ValueError(f"its {name} is {actual!r}, not {stated!r}")
     except (KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
@@ -80,7 +82,7 @@ def _judge(arrays: dict[str, Any], rigorous: bool) -> Judgement:
     U = inputs.as_shaped("U", arrays["U"], problem.Y.shape, "that of Y")
     better = problem.as_coefficients("better", arrays["better"]) if "better" in arrays else None
     rigorous = rigorous or bool(arrays["rigorous"])
-    found = judge(problem, B, U, better, as_tolerance(arrays["tol"]), rigorous)
+    found = judge(problem, B, U, better, inputs.as_tolerance(arrays["tol"]), rigorous)
     if not np.allclose(found.U, U, rtol=max(1e-10, found.tol / 100), atol=0):
         raise ValueError("its U is not dual feasible")
     return found

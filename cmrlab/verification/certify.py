@@ -29,7 +29,7 @@ def certify(
     """
     require_problem(problem)
     answer = problem.as_coefficients("B", B).copy()
-    tol, max_time = as_tolerance(tol), inputs.as_positive("max_time", max_time)
+    tol, max_time = inputs.as_tolerance(tol), inputs.as_positive("max_time", max_time)
     if U is None:
         with np.errstate(over="ignore", invalid="ignore"):
             guess = np.nan_to_num(problem.loss_gradient(problem.residual(answer)))
@@ -47,9 +47,3 @@ def certify(
         guess = found.U if found.lower_bound > judgement.lower_bound else judgement.U
         judgement = judge(problem, answer, guess, found.B, tol, rigorous)
     return judgement
-
-
-def as_tolerance(tol: object) -> float:
-    if (value := inputs.as_positive("tol", tol)) >= 1:
-        raise ValueError(f"tol is relative, and every answer would meet {tol}. Keep it below 1.")
-    return value

@@ -1,6 +1,7 @@
 """Run our solvers and the conic solvers on one problem."""
 
 from collections.abc import Sequence
+from time import perf_counter
 
 import numpy as np
 
@@ -8,11 +9,13 @@ import cmrlab_reference
 from cmrlab.model import inputs
 from cmrlab.model.norms import row_norms
 from cmrlab.model.problem import Problem, require_problem
-from cmrlab.solvers.catalogue import Solvers, labelled
+from cmrlab.solvers.catalogue import OneCall, Solvers, labelled
 from cmrlab.solvers.driver import Solver
 from cmrlab.solvers.solution import Step
 from cmrlab.solvers.solve import solve_quietly
+from cmrlab.verification.certify import certify
 from cmrlab.verification.comparison import Comparison, Row
+from cmrlab.verification.judgement import Judgement
 
 DEFAULT_SOLVERS = ("auto", "admm", "apg")
 
@@ -35,10 +38,12 @@ def compare(
     max_time  seconds for each row; ECOS cannot be stopped
     """
     require_problem(problem)
-    tol, max_time = inputs.as_positive("tol", tol), inputs.as_positive("max_time", max_time)
+    tol, max_time = inputs.as_tolerance(tol), inputs.as_positive("max_time", max_time)
     ours = labelled(solvers)
     if isinstance(backends, str):
         backends = [backends]
+    for name in backends or ():
+        inputs.require_choice("each of backends", str(name).upper(), cmrlab_reference.BACKENDS)
     reasons = {
         name.upper(): cmrlab_reference.why_unavailable(name, problem.p)
         or (_why_too_large(problem, name) if backends is None else None)
@@ -61,6 +66,8 @@ def _why_too_large(problem: Problem, backend: str) -> str | None:
 
 
 def _run_ours(problem: Problem, name: str, solver: Solver, tol: float, max_time: float) -> Row:
+    if isinstance(solver, OneCall):
+        return _run_function(problem, name, solver, tol, max_time)
     s = solve_quietly(problem, solver, tol, max_time=max_time, trace=True)
     return Row(
         name=name,
@@ -78,22 +85,37 @@ def _run_ours(problem: Problem, name: str, solver: Solver, tol: float, max_time:
     )
 
 
+def _run_function(problem: Problem, name: str, call: OneCall, tol: float, max_time: float) -> Row:
+    """The row is for the very B that the function returns, with a U that `certify` finds."""
+    began = perf_counter()
+    B = call.answer(problem)
+    seconds = perf_counter() - began
+    c = certify(problem, problem.as_coefficients(f"{name}'s B", B), tol=tol, max_time=max_time)
+    return _final_row(name, False, c, str(c.verdict), int(c.B.any(axis=1).sum()), 1, seconds)
+
+
 def _run_backend(problem: Problem, name: str, tol: float, max_time: float) -> Row:
     X, Y, lam, p = problem.design.dense(), problem.Y, problem.lam, problem.p
     r = cmrlab_reference.solve(X, Y, lam, p, name, tol=tol, max_time=max_time)
     # A conic solver leaves no exact zeros, so count the rows that carry some of the objective.
     carried = lam * row_norms(r.B, p)
+    n_selected = int(np.count_nonzero(carried > tol * r.objective))
+    ending = "converged" if r.closed else "bracket_open"
+    return _final_row(name, True, r, ending, n_selected, r.n_iter, r.seconds)
+
+
+def _final_row(
+    name: str,
+    is_backend: bool,
+    proof: Judgement | cmrlab_reference.Bracket,
+    ending: str,
+    n_selected: int,
+    n_iter: int,
+    seconds: float,
+) -> Row:
+    """For a run of which only the end is seen."""
+    bounds = proof.objective, proof.lower_bound, proof.gap
+    trace = (Step(n_iter, seconds, *bounds, ""),)
     return Row(
-        name=name,
-        is_backend=True,
-        B=r.B,
-        U=r.U,
-        objective=r.objective,
-        lower_bound=r.lower_bound,
-        gap=r.gap,
-        ending="converged" if r.closed else "bracket_open",
-        n_selected=int(np.count_nonzero(carried > tol * r.objective)),
-        n_iter=r.n_iter,
-        seconds=r.seconds,
-        trace=(Step(r.n_iter, r.seconds, r.objective, r.lower_bound, r.gap, ""),),
+        name, is_backend, proof.B, proof.U, *bounds, ending, n_selected, n_iter, seconds, trace
     )

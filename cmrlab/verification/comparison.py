@@ -94,6 +94,8 @@ class Comparison(Displayed):
             for row in self.rows
             if row.ending != "converged" and self.standing(row) != Standing.CONFIRMED
         ]
+        if idle := [row.name for row in self.rows if not row.n_iter and row.ending == "converged"]:
+            notes.append(f"Not put to the test, as B = 0 is good enough here: {', '.join(idle)}.")
         if any(row.is_backend for row in self.rows):
             notes.append(
                 "~ conic solvers leave no exact zeros, so negligible rows are not counted."

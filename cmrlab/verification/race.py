@@ -91,7 +91,7 @@ def race(
     Settings race like solvers: `race([ADMM(rho=r) for r in (0.1, 1, 10)], problem)` is a sweep.
     The seconds that are reported leave out the cost of tracing; max_time includes it.
     """
-    tol, runners = inputs.as_positive("tol", tol), labelled(solvers)
+    tol, runners = inputs.as_tolerance(tol), labelled(solvers)
     if isinstance(problems, Problem):
         problems = [problems]
     if not isinstance(problems, Mapping):
@@ -140,9 +140,8 @@ def _run(
         steps.append(clocks | {"objective": s.objective, "gap": gap, "own_gap": s.gap})
         return gap <= tol
 
-    fresh = Problem(
-        problem.X, problem.Y, problem.lam, problem.p
-    )  # each pays for its factorisations
+    # Each solver pays for its own factorisations.
+    fresh = Problem(problem.X, problem.Y, problem.lam, problem.p)
     # A tighter tol than the race's, so that only `watch` ends a run that is going well.
     status = solve_quietly(fresh, solver, tol / 2, max_iter, max_time, callback=watch).status
     return steps, "met its own goal" if status is Status.CONVERGED else str(status)

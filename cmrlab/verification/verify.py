@@ -11,7 +11,6 @@ from cmrlab.model import inputs
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.catalogue import AnySolver, OneCall, SolverFunction, as_solver
 from cmrlab.solvers.solve import solve_quietly
-from cmrlab.verification.certify import as_tolerance
 from cmrlab.verification.diagnosis import Doctor
 from cmrlab.verification.families import FAMILIES, Sizes
 from cmrlab.verification.report import Failure, Report, Tally
@@ -37,7 +36,7 @@ def verify(
     An answer fails only if a better B is exhibited, so there are no false alarms. Narrow p, tol and
     the sizes to what the solver claims. The same seed gives the same cases.
     """
-    tol, seed = as_tolerance(tol), inputs.as_count("seed", seed)
+    tol, seed = inputs.as_tolerance(tol), inputs.as_count("seed", seed)
     exponents = tuple(map(inputs.as_exponent, p if np.iterable(p) else [p]))
     limits = {"max_n": max_n, "max_d": max_d, "max_m": max_m}
     sizes = Sizes(*(inputs.as_count(name, value, least=1) for name, value in limits.items()))

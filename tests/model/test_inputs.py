@@ -97,3 +97,13 @@ def test_the_callers_arrays_keep_their_values_and_flags():
     for array, copy in zip(arrays, copies, strict=True):
         assert array.flags.writeable
         assert (array == copy).all()
+
+
+@pytest.mark.parametrize("name", ["X", "Y", "lam", "p"])
+def test_a_problem_cannot_be_changed_under_its_cached_bounds(name):
+    with pytest.raises(AttributeError):
+        setattr(base_problem(), name, 1)
+
+
+def test_a_flat_b_is_not_broadcast_in_the_residual():
+    assert base_problem().residual(np.array([7.0, 0])).tolist() == [[3], [2.4], [3.2]]

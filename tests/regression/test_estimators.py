@@ -186,3 +186,20 @@ def test_with_names_pipelines_searches_and_pickles():
 def test_bad_settings_are_named(model, weights, message):
     with pytest.raises((ValueError, TypeError), match=message):
         model.fit(*data(), sample_weight=weights)
+
+
+def test_nothing_to_score_does_not_pass_for_a_perfect_score():
+    X, Y = data()
+    plain, padded = (CMRCV(lams=[1]).fit(X, y) for y in (Y, np.c_[Y, np.ones(40)]))
+    assert padded.scores_ == pytest.approx(plain.scores_, abs=1e-4)
+    with pytest.raises(ValueError, match="some to test on"):
+        CMRCV(cv=[(np.arange(30), np.arange(30, 40))]).fit(X, Y, np.arange(40) < 30)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_matrix, sparse.csc_array])
+@pytest.mark.parametrize("unit", [1e160, 1e-170])
+def test_a_column_whose_norm_cannot_be_computed_is_refused_not_dropped(unit, form):
+    X, Y = data()
+    X[:, 1] *= unit
+    with pytest.raises(ValueError, match="column 1 of X"):
+        CMR().fit(form(X), Y)

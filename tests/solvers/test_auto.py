@@ -18,6 +18,7 @@ import cmrlab_reference
 from cmrlab import Problem, strategies
 from cmrlab.model.problem import SquaredLossProblem
 from cmrlab.model.prox import prox_jacobian, prox_penalty
+from cmrlab.solvers import switching
 from cmrlab.solvers.coordinate_descent import CoordinateDescent
 from cmrlab.solvers.newton import Newton
 
@@ -131,3 +132,18 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
     )
     assert out.startswith("True coordinate descent")
     assert tmp_path.name in out
+
+
+def test_twin_features_that_differ_in_the_seventh_digit():
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.normal(size=(20, 30)), 2) + 1e-7 * rng.normal(size=(20, 60))
+    Y = X[:, :5] @ rng.normal(size=(5, 4)) + rng.normal(size=(20, 4)) * [0, 1, 0, 1]
+    assert cmrlab.solve(Problem(X, Y, 1e-3 * cmrlab.lambda_max(X, Y, 1), 1)).gap <= 1e-8
+
+
+def test_methods_that_have_all_stalled_get_another_turn_while_the_gap_falls():
+    plan = [switching.Attempt("short", Newton(), 15)]
+    with mock.patch.object(switching, "attempts", return_value=plan):
+        s = cmrlab.solve(gaussian_problem(n=10, d=30, fraction=0.05), tol=1e-4, trace=True)
+    assert s.converged
+    assert s.trace[1].note.endswith("stalled")

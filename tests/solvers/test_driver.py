@@ -66,7 +66,7 @@ def test_a_wrong_shape_from_a_solver_is_not_broadcast():
         def iterate(self, problem, start):
             yield np.zeros(2), None
 
-    with pytest.raises(ValueError, match=r"yielded a B of shape \(2,\)"):
+    with pytest.raises(ValueError, match=r"B must have shape \(2, 1\), but its shape is \(2,\)"):
         cmrlab.solve(base_problem(), Flat())
 
 
@@ -147,3 +147,31 @@ def test_checks_are_spaced_and_reuse_the_solvers_product(monkeypatch, solver, mo
     monkeypatch.setattr(Design, "transpose_times", lambda *a: (next(calls), product(*a))[1])
     assert cmrlab.solve(problem, solver, max_iter=1000).n_iter == 1000
     assert next(calls) <= most
+
+
+@may_not_converge
+def test_a_certificate_keeps_its_own_copy_of_b():
+    class InPlace:
+        def iterate(self, problem, start):
+            B = np.array([[7.0], [0]])
+            yield cmrlab.Certificate.of(problem, B, np.zeros((3, 1)))
+            B *= 3
+            yield cmrlab.Certificate.of(problem, B, [[0.6], [0.48], [0.64]])
+
+    s = cmrlab.solve(base_problem(), InPlace())
+    assert_true_certificate(base_problem(), s)
+    assert s.B[0, 0] == 7
+
+
+@pytest.mark.parametrize("size", [1e10, 1e160])
+def test_a_hopeless_start_is_dropped(size):
+    assert cmrlab.solve(base_problem(), start=[size, size]).objective == pytest.approx(9.2)
+
+
+@pytest.mark.parametrize("p", [1, 2])
+def test_a_start_that_is_already_optimal_comes_back_with_exact_zeros(p):
+    problem = gaussian_problem(p=p)
+    B = cmrlab.solve(problem, tol=1e-12).B
+    s = cmrlab.solve(problem, tol=1e-6, start=B + 1e-12)
+    assert s.n_iter == 0
+    assert ((s.B == 0) == (B == 0)).all()

@@ -75,3 +75,21 @@ def test_labels_stay_text_in_jupyter_the_terminal_and_the_plot():
     ax.figure.draw_without_rendering()
     assert len(ax.get_legend().get_texts()) == 3
     assert ax.lines[0].get_ydata()[-1] == pytest.approx(result.rows[0].gap)
+
+
+def test_a_function_is_judged_by_its_own_answer_even_where_zero_would_do():
+    problem = gaussian_problem(fraction=1.1)
+    result = cmrlab.compare(problem, solvers=["auto", lambda *_: np.ones((8, 3))], backends="scs")
+    assert result.named("open") == ["<lambda>"]
+    assert result.rows[1].objective == pytest.approx(problem.objective(np.ones((8, 3))))
+    assert "Not put to the test, as B = 0 is good enough here: auto" in repr(result)
+
+
+def test_an_exact_function_agrees_where_residuals_vanish():
+    x = cmrlab.planted(20, 10, 3, n_vanishing=2)
+    assert cmrlab.compare(x.problem, solvers=lambda *_: x.B, backends="clarabel").agree
+
+
+def test_a_tol_that_anything_would_meet_is_refused():
+    with pytest.raises(ValueError, match="tol is relative"):
+        cmrlab.compare(gaussian_problem(), tol=1)
