@@ -13,6 +13,7 @@ from cmrlab.solvers.catalogue import OneCall, Solvers, labelled
 from cmrlab.solvers.driver import Solver
 from cmrlab.solvers.solution import Step
 from cmrlab.solvers.solve import solve_quietly
+from cmrlab.solvers.working_sets import WorkingSets
 from cmrlab.verification.certify import certify
 from cmrlab.verification.comparison import Comparison, Row
 from cmrlab.verification.judgement import Judgement
@@ -68,6 +69,8 @@ def _why_too_large(problem: Problem, backend: str) -> str | None:
 def _run_ours(problem: Problem, name: str, solver: Solver, tol: float, max_time: float) -> Row:
     if isinstance(solver, OneCall):
         return _run_function(problem, name, solver, tol, max_time)
+    if isinstance(solver, WorkingSets):  # compiling its kernel is not part of solving
+        solve_quietly(problem, solver, tol, max_iter=1, max_time=max_time)
     s = solve_quietly(problem, solver, tol, max_time=max_time, trace=True)
     return Row(
         name=name,
