@@ -42,4 +42,7 @@ def test_a_notebook_is_stored_with_a_figure_and_runs(path, tmp_path):
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert all(cell.execution_count for cell in cells)
     assert any("image/png" in out.get("data", {}) for cell in cells for out in cell.outputs)
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    client = NotebookClient(notebook, timeout=120, resources={"metadata": {"path": tmp_path}})
+    # Its stand-in for sliders writes to the socket that it waits on, and may then miss the reply.
+    client.widget_registry.clear()
+    client.execute()
