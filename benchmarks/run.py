@@ -25,7 +25,8 @@ def rewrite(part: str, text: str) -> None:
     """Replace what stands between the page's two markers for this part."""
     page = DOCS / "performance.md"
     marked = re.compile(rf"(?<=<!-- {part} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    page.write_text(marked.sub(lambda _: f"\n{text}\n\n", page.read_text("utf-8")), "utf-8")
+    # Only once: after an empty match, a second would run on to the next part's end.
+    page.write_text(marked.sub(lambda _: f"\n{text}\n\n", page.read_text("utf-8"), 1), "utf-8")
     print(text)
 
 

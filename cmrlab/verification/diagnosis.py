@@ -154,7 +154,7 @@ class Doctor:
         return trial.B is not None and other.error(trial.problem, trial.B) <= allowed
 
     def _smoothing(self, trial: Trial) -> float | None:
-        if trial.B is None or not self.mu:
+        if trial.B is None or not trial.B.any() or not self.mu:  # B = 0 fits any large mu
             return None
         # A mu that follows the data explains a small failure too easily, so it needs more probes.
         return _mu_of(trial, self.mu) or (_mu_of(trial) if self.always_smooths else None)
