@@ -9,8 +9,8 @@ from joblib import Parallel, delayed
 from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.norms import divide
 from cmrlab.regression.standardized import Standardized
+from cmrlab.solvers.path import follow
 from cmrlab.solvers.solution import Solution
-from cmrlab.solvers.solve import solve
 
 TOL = 1e-6  # of the fits within folds, whose errors are far less certain than that
 STRETCH = 8  # lams that the folds solve before their errors are pooled
@@ -52,7 +52,7 @@ def held_out_errors(
     with Parallel(n_jobs) as parallel:
         for stretch in np.split(lams, range(STRETCH, len(lams), STRETCH)):
             runs = parallel(
-                delayed(_follow)(task, *fold, stretch, start)
+                delayed(_fold_errors)(task, *fold, stretch, start)
                 for fold, start in zip(folds, starts, strict=True)
             )
             squares, starts = zip(*runs, strict=True)
@@ -63,14 +63,13 @@ def held_out_errors(
     return errors
 
 
-def _follow(
-    task: Task, train: Indices, test: Indices, lams: Array, solution: Solution | None
-) -> tuple[list[Array], Solution | None]:
+def _fold_errors(
+    task: Task, train: Indices, test: Indices, lams: Array, start: Solution | None
+) -> tuple[list[Array], Solution]:
     """Weighted sums of squared errors on `test`. The scaling is learnt from `train` alone."""
     data, X, Y, weights = task.standardized(train), task.X[test], task.Y[test], task.weights[test]
     squares = []
-    for lam in lams:
-        solution = solve(data.problem.with_lam(lam), tol=TOL, start=solution)
+    for solution in follow(data.problem, lams, TOL, start=start):
         B, intercept = data.coefficients(solution.B)
         squares.append(weights @ (Y - X @ B - intercept) ** 2)
     return squares, solution

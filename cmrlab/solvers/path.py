@@ -61,10 +61,14 @@ def lambda_grid(lambda_max: float, count: int = 50, ratio: float = 1e-2) -> Arra
 
 
 def follow(
-    problem: Regression, lams: Iterable[float], tol: float, solver: str | Solver = "auto"
+    problem: Regression,
+    lams: Iterable[float],
+    tol: float,
+    solver: str | Solver = "auto",
+    start: Solution | None = None,
 ) -> Iterator[Solution]:
     """The path of any problem. Its lams share the design, and with it every factorisation."""
-    solution = None
+    solution = start
     problem.lambda_max  # noqa: B018 (formed now, so that each lam's copy has it)
     for lam in lams:
         yield (solution := solve(problem.with_lam(lam), solver, tol, start=solution))
