@@ -153,6 +153,10 @@ class Problem(Regression):
     9.2
     """
 
+    def afresh(self) -> "Problem":
+        """The same problem with nothing cached, so that a timed run pays for its factorisations."""
+        return Problem(self.X, self.Y, self.lam, self.p)
+
     def loss(self, R: Array) -> float:
         return norm_21(R)
 

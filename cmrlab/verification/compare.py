@@ -71,7 +71,7 @@ def _run_ours(problem: Problem, name: str, solver: Solver, tol: float, max_time:
         return _run_function(problem, name, solver, tol, max_time)
     if isinstance(solver, WorkingSets):  # compiling its kernel is not part of solving
         solve_quietly(problem, solver, tol, max_iter=1, max_time=max_time)
-    s = solve_quietly(problem, solver, tol, max_time=max_time, trace=True)
+    s = solve_quietly(problem.afresh(), solver, tol, max_time=max_time, trace=True)
     return Row(
         name=name,
         is_backend=False,

@@ -140,8 +140,7 @@ def _run(
         steps.append(clocks | {"objective": s.objective, "gap": gap, "own_gap": s.gap})
         return gap <= tol
 
-    # Each solver pays for its own factorisations.
-    fresh = Problem(problem.X, problem.Y, problem.lam, problem.p)
+    fresh = problem.afresh()
     # A tighter tol than the race's, so that only `watch` ends a run that is going well.
     status = solve_quietly(fresh, solver, tol / 2, max_iter, max_time, callback=watch).status
     return steps, "met its own goal" if status is Status.CONVERGED else str(status)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -93,3 +94,9 @@ def test_an_exact_function_agrees_where_residuals_vanish():
 def test_a_tol_that_anything_would_meet_is_refused():
     with pytest.raises(ValueError, match="tol is relative"):
         cmrlab.compare(gaussian_problem(), tol=1)
+
+
+def test_no_row_is_timed_on_another_rows_factorisation():
+    with mock.patch("numpy.linalg.svd", wraps=np.linalg.svd) as svd:
+        cmrlab.compare(gaussian_problem(), solvers=["admm", "admm"], backends=[])
+    assert svd.call_count == 2
