@@ -35,14 +35,14 @@ def _mirrored_step(
 
 profile_height = Number(
     label="11.1",
-    right=2 / 3,
+    right=3 / 4,
     mistakes={
-        "That is its height at the factor 1, the share that it won.": 1 / 3,
+        "That is its height at the factor 1, the share that it won.": 1 / 4,
         "That is its height at the far right. On one problem it is over 2.5 times the best.": 1,
-        "That is the number of problems. The height is their share.": 2,
+        "That is the number of problems. The height is their share.": 3,
+        "That compares it with one cost for all problems. Each problem has its own best.": 1 / 2,
     },
     hint="Divide each of its costs by the least cost of any solver on the same problem.",
-    rtol=0.02,
 )
 
 longest_step = Function(

@@ -18,6 +18,10 @@ def _largest_pulls(X: Array, draws: Array) -> Array:
     return np.array([norm(_G(X, W), axis=1).max() for W in draws])
 
 
+def _unscaled(X: Array, draws: Array) -> float:
+    return float(np.quantile(norm(X.T @ draws, axis=2).max(axis=1), 0.95))
+
+
 one_feature = Number(
     label="1.1",
     right=3,
@@ -66,7 +70,12 @@ least_lam = Function(
 simulated_lam = Function(
     label="1.4",
     right=lambda X, draws: np.quantile(_largest_pulls(X, draws), 0.95),
-    inputs=[{"X": _rng.standard_normal((30, 20)), "draws": _rng.standard_normal((400, 30, 2))}],
+    inputs=[
+        {"X": _rng.standard_normal((30, 20)), "draws": _rng.standard_normal((400, 30, 2))},
+        # With few samples and features that are alike, no approximation comes close.
+        {"X": 3 + _rng.standard_normal((2, 20)), "draws": _rng.standard_normal((2000, 2, 1))},
+        {"X": 3 + _rng.standard_normal((8, 20)), "draws": _rng.standard_normal((2000, 8, 3))},
+    ],
     mistakes={
         "Half of the draws exceed the mean. Take the 95% quantile.": (
             lambda X, draws: _largest_pulls(X, draws).mean()
@@ -77,9 +86,10 @@ simulated_lam = Function(
         "One feature is enough to pass λ. Take each draw's largest pull, then the quantile.": (
             lambda X, draws: np.quantile([norm(_G(X, W), axis=1) for W in draws], 0.95)
         ),
-        "Scale each column of each W to length 1 first.": (
-            lambda X, draws: np.quantile(norm(X.T @ draws, axis=2).max(axis=1), 0.95)
+        "√n is only the typical length of a column of W. Divide by its own length.": (
+            lambda X, draws: _unscaled(X, draws) / np.sqrt(len(X))
         ),
+        "Scale each column of each W to length 1 first.": _unscaled,
     },
     hint="Find the largest pull of each W in draws, as in 1.3, and then use np.quantile.",
     rtol=0.02,  # room for any convention of quantiles

@@ -66,6 +66,7 @@ make_feasible = Function(
             {"X": _rng.normal(size=(4, 5)), "U": _rng.normal(size=(4, 3)), "lam": 0.7, "q": q}
             for q in (1, np.inf)
         ),
+        {"X": np.eye(2), "U": np.array([[-0.8, 0.1], [0.2, 0.3]]), "lam": 0.4, "q": np.inf},
     ],
     mistakes={
         "First shorten each column that is longer than 1.": _scaled,

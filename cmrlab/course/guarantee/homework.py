@@ -76,6 +76,7 @@ largest_c = Function(
     inputs=[
         {"X": np.array([[1.0, 2], [0, 1]]), "Z": np.array([[3.0, 0], [4, 2]]), "lam": 9.0, "q": 2},
         {"X": _rng.normal(size=(6, 5)), "Z": _rng.normal(size=(6, 3)), "lam": 7.0, "q": 1},
+        {"X": -np.eye(2), "Z": np.array([[3.0, 5], [4, 12]]), "lam": 3.0, "q": np.inf},
     ],
     mistakes={
         "G⁰ uses each column of Z divided by its length.": (

@@ -21,10 +21,10 @@ least_lam = Number(
     label="12.1",
     right=3,
     mistakes={
-        "That is the nuclear norm of Y. We need its dual, the largest singular value.": 4,
-        "That is the length of a row of Y, which would be right for the penalty on rows.": 5**0.5,
-        "That removes the smaller singular value only.": 1,
-        "That is the largest entry. The nuclear norm sees singular values.": 2,
+        "That is the nuclear norm of Y. We need its dual, the largest singular value.": 5,
+        "That is the length of a row of Y, which would be right for the penalty on rows.": 8**0.5,
+        "That removes only the smaller singular value. They are the eigenvalues' sizes.": 2,
+        "That is the largest sum along a row. The nuclear norm sees singular values.": 4,
     },
     hint="With this X and this loss, B̂ is the proximal map of Y. Find Y's singular values.",
 )
@@ -32,7 +32,7 @@ least_lam = Number(
 quantile_gauge = Function(
     label="12.2",
     right=lambda W, a: np.maximum(W / a, -W / (1 - a)).max(),
-    inputs=[{"W": _A, "a": 0.9}, {"W": _A, "a": 0.2}],
+    inputs=[{"W": _A, "a": 0.9}, {"W": _A, "a": 0.2}, {"W": -_A, "a": 0.6}],
     mistakes={
         "That is the absolute loss's. Here the slopes are a and −(1 − a).": (
             lambda W, a: abs(W).max()
@@ -74,7 +74,11 @@ quantile_prox = Function(
 nuclear_prox = Function(
     label="12.4",
     right=lambda A, t: Nuclear().prox(A, t),
-    inputs=[{"A": _A, "t": 1.0}, {"A": np.array([[3.0, 1], [0, 2], [-1, 1]]), "t": 2.5}],
+    inputs=[
+        {"A": _A, "t": 1.0},
+        {"A": np.array([[3.0, 1], [0, 2], [-1, 1]]), "t": 2.5},
+        {"A": np.array([[3.0, 1, 0, 2], [0, 2, -1, 1], [1, -2, 4, 0]]), "t": 0.5},  # all three stay
+    ],
     mistakes={
         "That shrinks the entries. Shrink the singular values.": lambda A, t: A - A.clip(-t, t),
         "A singular value below t must stop at zero.": lambda A, t: _remade(A, lambda s: s - t),

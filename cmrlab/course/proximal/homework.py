@@ -20,11 +20,7 @@ by_hand = Number(
     label="3.1",
     right=[3, -3, 1],
     mistakes={
-        "That is the projection z, or the image for p = 1. For p = ∞ the peaks are cut.": [
-            2,
-            -1,
-            0,
-        ],
+        "That is the projection z, or the image for p = 1. p = ∞ cuts the peaks.": [2, -1, 0],
         "Cutting the 5 alone takes it below the 4, so both must be cut.": [2, -4, 1],
         "Cutting both down to 2 takes off 5 in all, and t is only 3.": [2, -2, 1],
         "The sizes are right. Each entry keeps its sign.": [3, 3, 1],
@@ -39,6 +35,8 @@ elastic_net = Function(
         {"v": np.array([6.0, -8]), "t": 5.0, "a": 0.2},
         {"v": np.array([1.0, 2, -2]), "t": 0.5, "a": 3.0},
         {"v": np.array([0.3, 0.4]), "t": 2.0, "a": 1.0},
+        {"v": np.array([3.0, -4]), "t": 5.5, "a": 1.0},  # just short enough to vanish
+        {"v": np.array([0.3, -0.4]), "t": 0.45, "a": 1.0},  # and just too long
     ],
     mistakes={
         "The square is missing: it shrinks x further.": lambda v, t, a: _prox(v, t),
@@ -86,6 +84,7 @@ cut_peaks = Function(
         {"v": np.array([0.5, -6, 2, 5.5, -4]), "t": 4.5},
         {"v": np.array([1.0, -7, 2]), "t": 1.0},
         {"v": np.array([1.0, -2]), "t": 5.0},
+        {"v": np.array([3.0, -4, 3.5, 5, -4.5]), "t": 10.0},  # every entry is cut
     ],
     mistakes={
         "θ is too low: the other entries above it are cut too, and their pieces count.": (

@@ -74,6 +74,7 @@ signs = Function(
         {"lead": np.array([3.0, 1.0, 2.0])},
         {"lead": np.array([4.0, -1.0, 2.0, 8.0, -2.5])},
         {"lead": np.array([-4.0, 1.0, -0.5, -2.0])},
+        {"lead": np.array([1.0, 2.0, -3.0])},  # no lead at all, so every choice counts
     ],
     mistakes={
         "Count ties too. The observed signs are one of the choices, so the share is never 0.": (

@@ -33,6 +33,10 @@ def _with_a_cap(X: Array, Y: Array, lam: float) -> Array:
     return _right(X, Y, lam).clip(-1e4, 1e4)
 
 
+def _with_an_overshoot(X: Array, Y: Array, lam: float) -> Array:
+    return _right(X, Y, lam) * (1.25 if norm(Y) < 0.01 else 1)
+
+
 def _test_fault(test: Callable[[_Solver], Any]) -> str | None:
     verdict = test(_right)
     if verdict is None:
@@ -48,6 +52,8 @@ def _test_fault(test: Callable[[_Solver], Any]) -> str | None:
         )
     if test(_with_a_cap):
         return "It accepts a solver that cannot return a coefficient above 1e4. Try huge units."
+    if test(_with_an_overshoot):
+        return "It accepts a solver whose B is a quarter too large in tiny units. Allow only 1%."
     return None
 
 
@@ -94,5 +100,6 @@ units_test = Open(
         "It rejects a solver that is right to three digits.": _scaling_test(1e-6, 1e6, rtol=1e-6),
         "Try tiny units": _scaling_test(2, 100),
         "Try huge units": _scaling_test(1e-6),
+        "Allow only 1%": _scaling_test(1e-6, 1e6, rtol=0.5),
     },
 )
