@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 EXITS = {"passed": Exit.GOOD, "failed": Exit.REFUTED, "undecided": Exit.UNDECIDED}
 PASSED_ON = "p", "tol", "intercept", "exact_fits", "min_n", "max_n", "max_d", "max_m", "seed"
+FOR_A_COMMAND = [x for x in FAMILIES if x != "inputs unchanged"]  # it cannot reach our arrays
 PROTOCOL = (
     "PROBLEM is a text file of numbers: n d m lam p, then X and then Y, by rows; p may be Inf. "
     "The command writes the d*m entries of B, by rows, to the file ANSWER and exits with 0."
@@ -60,7 +61,8 @@ def run(options: Namespace) -> Reply:
     if options.keep:
         writing.make_empty_folder("--keep", options.keep)
     given = {name: value for name in PASSED_ON if (value := getattr(options, name)) is not None}
-    report = _verify(command, families=_families(options.families), **given | _model(options))
+    families = FOR_A_COMMAND if options.families is None else options.families
+    report = _verify(command, families=families, **given | _model(options))
 
     setup, files = f"import cmrlab\nsolver = {command!r}", _keep(report.failures, options.keep)
     failures = [_describe(x, setup, file) for x, file in zip(report.failures, files, strict=True)]
@@ -89,12 +91,6 @@ def _model(options: Namespace) -> dict[str, Any]:
             "penalty", options.penalty, options.p and options.p[0]
         )
     return model
-
-
-def _families(typed: list[str] | None) -> list[str]:
-    if typed is None:  # a command has no way to reach our arrays
-        return [name for name in FAMILIES if name != "inputs unchanged"]
-    return [name.replace("-", " ") for name in typed]
 
 
 def _verify(command: Command, **settings: Any) -> "Report":

@@ -53,6 +53,8 @@ def convergence(
 ) -> Axes:
     """The certified gap of each named trace, or solution run with trace=True."""
     inputs.require_choice("against", against, ("seconds", "iteration"))
+    if not isinstance(runs, Mapping):
+        raise TypeError(f'runs must be a dict such as {{"admm": s}}, got {type(runs).__name__}.')
     traces = {name: run.trace if isinstance(run, Solution) else run for name, run in runs.items()}
     if not traces:
         raise ValueError("runs is empty.")

@@ -92,7 +92,7 @@ class Reproduction(Displayed):
                 if f.noise == noise:
                     digits = max(0, 1 - int(np.floor(np.log10(f.standard_error))))
                     ours = f"{f.mean:.{digits}f} ({f.standard_error:.{digits}f})"
-                    theirs = f"{f.published:g} {f.difference:+6.1%}" + " *" * (not f.within)
+                    theirs = f"{f.published:g} {f.difference:+6.1%}{'' if f.within else ' *'}"
                     rows.setdefault((str(f.sigma_max), f.method), []).extend([ours, theirs])
             yield f"Table {number}: {noise} noise."
             yield Table(header, [[*key, *cells] for key, cells in rows.items()], "rl" + "rr" * 3)

@@ -16,6 +16,7 @@ from cmrlab.solvers.fast.working_sets import WorkingSets
 from cmrlab.solvers.method import Method
 from cmrlab.solvers.solution import Status, Step
 from cmrlab.solvers.solve import solve_quietly
+from cmrlab.verification.arguments import listed
 from cmrlab.verification.certify.certify import certify
 from cmrlab.verification.certify.judgement import Judgement
 from cmrlab.verification.comparison import Comparison, Entry
@@ -49,18 +50,16 @@ def compare(
     require_problem(problem)
     tol, max_time = inputs.as_tolerance(tol), inputs.as_positive("max_time", max_time)
     ours = labelled(solvers)
-    if isinstance(backends, str):
-        backends = [backends]
-    for name in backends or ():
-        inputs.require_choice("each of backends", str(name).upper(), cmrlab_reference.BACKENDS)
-    terms, shape = (
-        reference_terms(problem.model),
-        (problem.n, len(problem.model.penalised), problem.m),
-    )
+    wanted = cmrlab_reference.BACKENDS if backends is None else listed(backends)
+    names = [str(name).upper() for name in wanted]
+    for name in names:
+        inputs.require_choice("each of backends", name, cmrlab_reference.BACKENDS)
+    terms = reference_terms(problem.model)
+    shape = problem.n, len(problem.model.penalised), problem.m
     reasons = {
-        name.upper(): cmrlab_reference.why_unavailable(name, **terms, shape=shape)
+        name: cmrlab_reference.why_unavailable(name, **terms, shape=shape)
         or (_why_too_large(problem, name) if backends is None else None)
-        for name in (cmrlab_reference.BACKENDS if backends is None else backends)
+        for name in names
     }
     # Two errors, one from each side, must fit within tol.
     rows = [_run_ours(problem, name, solver, tol / 4, max_time) for name, solver in ours.items()]
@@ -72,12 +71,8 @@ def compare(
 
 
 def _why_too_large(problem: Problem, backend: str) -> str | None:
-    n, d, m, terms = (
-        problem.n,
-        len(problem.model.penalised),
-        problem.m,
-        reference_terms(problem.model),
-    )
+    n, d, m = problem.n, len(problem.model.penalised), problem.m
+    terms = reference_terms(problem.model)
     loss_side = cmrlab_reference.largest_cone(n, d, m, loss=terms["loss"])
     penalty_side = cmrlab_reference.largest_cone(n, d, m, penalty=terms["penalty"])
     semidefinite = m * (n * loss_side**2 + d * penalty_side**2)
@@ -140,12 +135,8 @@ def _run_function(problem: Problem, name: str, call: OneCall, tol: float, max_ti
 
 
 def _run_backend(problem: Problem, name: str, tol: float, max_time: float) -> Entry:
-    X, Y, lam, model = (
-        problem.design.dense(),
-        problem.Y,
-        problem.lam,
-        reference_model(problem.model),
-    )
+    X, Y, lam = problem.design.dense(), problem.Y, problem.lam
+    model = reference_model(problem.model)
     try:
         r = cmrlab_reference.solve(X, Y, lam, solver=name, **model, tol=tol, max_time=max_time)
     except cmrlab_reference.ExpressionMismatch as mismatch:

@@ -89,6 +89,10 @@ class Comparison(Displayed):
         """Whether every row is confirmed."""
         return self.verdict == "agree"
 
+    def __bool__(self) -> bool:
+        """So that `assert compare(problem)` cannot pass by accident."""
+        return self.agree
+
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Gap against time. A backend shows only where it ended."""
         from cmrlab.plot.convergence import GAP, Panel, errors, gaps
@@ -141,7 +145,7 @@ class Comparison(Displayed):
             row.name,
             f"{row.objective:#.10g}",
             f"{row.gap:.1e}",
-            "~" * row.is_backend + str(row.n_selected),
+            f"~{row.n_selected}" if row.is_backend else str(row.n_selected),
             str(row.n_iter),
             f"{row.seconds:.3f}",
             self.standing(row),

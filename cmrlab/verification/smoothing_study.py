@@ -19,6 +19,7 @@ from cmrlab.progress import with_progress
 from cmrlab.solvers.paper.apg import APG
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
+from cmrlab.verification.arguments import listed
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -190,17 +191,17 @@ def _smoothing_constant(problem: Problem) -> float:
 
 
 def _several(name: str, values: Any) -> list[Any]:
-    if not (listed := list(values) if np.iterable(values) else [values]):
+    if not (several := listed(values)):
         raise ValueError(f"{name} is empty.")
-    return listed
+    return several
 
 
 def _labelled(rules: Iterable[Rule] | Mapping[str, Rule], K: str) -> dict[str, Rule]:
-    listed = _several("rules", rules)
+    several = _several("rules", rules)
     if isinstance(rules, Mapping):
         return {str(label): rule for label, rule in rules.items()}
     labelled: dict[str, Rule] = {}
-    for place, rule in enumerate(listed, 1):
+    for place, rule in enumerate(several, 1):
         if callable(rule):
             label = f"rule {place}"
         else:

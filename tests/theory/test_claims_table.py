@@ -29,6 +29,7 @@ def test_every_check_holds_and_every_wrong_variant_is_rejected(report):
         assert row.verdict == "holds", report
         assert row.n_rejected == len(row.wrong) > 0, report
     assert report.passed
+    assert report
     assert "42 of 42 wrong variants" in repr(report)
     assert all(0.99 <= report[f"C{i}"].tightness <= 1.001 for i in ATTAINED)
     assert max(map(len, repr(report).splitlines())) <= 95  # with room for "inconclusive"
@@ -96,6 +97,7 @@ def test_the_seed_decides_the_random_cases():
 
 def test_checking_nothing_does_not_pass():
     assert claims.check_all(only=[]).verdict == "open"
+    assert not claims.check_all(only=[])
 
 
 @pytest.mark.parametrize(

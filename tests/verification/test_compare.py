@@ -118,3 +118,9 @@ def test_a_solver_that_fails_is_an_open_row():
     assert "Did you mean shape's B.T?" in result.rows[3].failure
     legend = result.plot(Figure().subplots()).get_legend()
     assert legend.texts[2].get_text() == "nan\n(diverged)"
+
+
+def test_only_agreement_is_true():
+    problem = gaussian_problem()
+    assert cmrlab.compare(problem, solvers="admm", backends="clarabel")
+    assert not cmrlab.compare(problem, solvers="admm", backends=[])

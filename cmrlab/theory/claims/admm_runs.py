@@ -75,10 +75,8 @@ def multiplier_aligned(
     """After every step of ADMM, ⟨U, R⟩ = ‖R‖₂,₁."""
     pairs = [(np.vdot(U, R), norm_21(R)) for _, R, U in _states(problem, solver, steps, sign)[1:]]
     inner, loss = np.array(pairs).T
-    size, rho = (
-        norm_21(problem.Y),
-        _rho(solver, problem),
-    )  # (A.10) multiplies the rounding in R by ρ
+    size, rho = norm_21(problem.Y), _rho(solver, problem)
+    # (A.10) multiplies the rounding in R by ρ.
     return Inequality(inner, "=", loss, ROUNDING * (size + 1 / rho + rho * size**2))
 
 

@@ -82,7 +82,7 @@ class Inequality:
         text = f"{self.verdict}: {left.flat[worst]:.6g} {self.relation} {right.flat[worst]:.6g}"
         if self.limits:
             text += " (the left side lies in [{:.3g}, {:.3g}])".format(*self.limits)
-        return text + f" (the worst of {left.size})" * (left.size > 1)
+        return f"{text} (the worst of {left.size})" if left.size > 1 else text
 
     @property
     def _error(self) -> Side:

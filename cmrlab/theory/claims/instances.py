@@ -15,7 +15,7 @@ from cmrlab.theory.claims.gaussian_model import GaussianModel
 
 
 def slow_for_apg() -> Problem:
-    """Instance P. One response nearly attains the rate (A.5), while the other adds bias."""
+    """One response nearly attains the rate (A.5), while the other adds bias."""
     return Problem(np.diag([1, 0.5056]), np.diag([1 / 8, 0.5056 * 354]), lam=0.5)
 
 
@@ -30,7 +30,7 @@ def unit_residual() -> Problem:
 
 
 def orthogonal_design(n: int, c: float) -> GaussianModel:
-    """Instance Q(n, c): XᵀX = nI with d = 10, so κ = 1. One row of B⁰ is (100, 100); σ = 1."""
+    """XᵀX = nI with d = 10, so κ = 1. One row of B⁰ is (100, 100); σ = 1."""
     if inputs.as_count("n", n, least=10) % 10:
         raise ValueError(f"n must be a multiple of 10, got {n}.")
     B0 = np.zeros((10, 2))
@@ -59,7 +59,7 @@ def half_the_noise() -> Estimate:
 
 
 def random_estimates(count: int = 90, seed: int = 0) -> Iterator[Estimate]:
-    """Generator L: estimates that meet H with λ = c‖G⁰‖∞,q, over many n, c and p.
+    """Estimates that meet H with λ = c‖G⁰‖∞,q, over many n, c and p.
 
     Δ shrinks the two rows of B⁰ and adds noise, and is halved until the estimate beats the truth.
     """

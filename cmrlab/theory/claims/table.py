@@ -88,6 +88,10 @@ class ClaimsReport(Displayed):
     def passed(self) -> bool:
         return self.verdict == "passed"
 
+    def __bool__(self) -> bool:
+        """So that `assert check_all()` cannot pass by accident."""
+        return self.passed
+
     def blocks(self) -> Iterator[str | Table]:
         header = "", "claim", "equation", "holds", "tight", "wrong rejected"
         yield Table(header, [_cells(row) for row in self.rows], align="llllrr")
@@ -129,7 +133,7 @@ def check_all(seed: int = 0, only: Iterable[str] | str | None = None) -> ClaimsR
     seed = inputs.as_count("seed", seed)
     names = list(CHECKS if only is None else [only] if isinstance(only, str) else only)
     for name in names:
-        inputs.require_choice("each of only", name, tuple(CHECKS))
+        inputs.require_choice("each check", name, tuple(CHECKS))
     draw = cache(lambda cases: list(cases(seed)))  # claims that share cases share their solutions
     return ClaimsReport(tuple(_run(CHECKS[name], draw) for name in names), seed)
 

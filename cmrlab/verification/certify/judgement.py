@@ -67,6 +67,10 @@ class Judgement(Displayed):
     gap: float
     better_objective: float | None
 
+    def __bool__(self) -> bool:
+        """So that `assert certify(problem, B)` cannot pass by accident."""
+        return self.verdict is Verdict.OPTIMAL
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the data and the proof as one .npz, for `cmrlab.recheck`."""
         require_problem(self.problem)
@@ -121,7 +125,8 @@ class Judgement(Displayed):
         if self.better_objective is not None:
             figures["a better B has"] = self.better_objective
         lines = [f"{name:16}{value:#.12g}" for name, value in figures.items()]
-        lines.append(f"{'gap':16}{self.gap:.1e}" + ", in ball arithmetic" * self.rigorous)
+        how = ", in ball arithmetic" if self.rigorous else ""
+        lines.append(f"{'gap':16}{self.gap:.1e}{how}")
         yield "\n".join(lines)
         if self.objective == math.inf:
             yield "The objective is infinite: B breaks a constraint of the penalty, or overflows."

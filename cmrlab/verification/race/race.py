@@ -13,6 +13,7 @@ from cmrlab.solvers.catalogue import AnySolver, as_solver, by_label
 from cmrlab.solvers.method import Method
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
+from cmrlab.verification.arguments import listed
 from cmrlab.verification.race.result import Race
 from cmrlab.verification.race.run import Course, Run, run
 from cmrlab.verification.race.sweep import Sweep
@@ -60,10 +61,8 @@ def race(
 
 
 def _named(problems: Problem | Sequence[Problem] | Mapping[str, Problem]) -> dict[str, Problem]:
-    if isinstance(problems, Problem):
-        problems = [problems]
     if not isinstance(problems, Mapping):
-        problems = {f"problem {place}": problem for place, problem in enumerate(problems, 1)}
+        problems = {f"problem {place}": each for place, each in enumerate(listed(problems), 1)}
     if not problems:
         raise ValueError("problems is empty: there is nothing to race on.")
     return {str(name): problem for name, problem in problems.items()}

@@ -10,6 +10,7 @@ from cmrlab import latex
 from cmrlab.display import Table
 from cmrlab.model import inputs
 from cmrlab.solvers.solution import Status
+from cmrlab.verification.arguments import listed
 from cmrlab.verification.failure import RAISED
 from cmrlab.verification.race.run import AT_START
 
@@ -58,7 +59,7 @@ def for_latex(
     results: pd.DataFrame, tol: float, repeats: int, columns: Sequence[str], digits: int
 ) -> str:
     digits = inputs.as_count("digits", digits, least=1)
-    columns = [columns] if isinstance(columns, str) else list(columns)
+    columns = listed(columns)
     for column in columns:
         inputs.require_choice("each of columns", column, tuple(HEADINGS))
     columns = _in_use(results, columns)

@@ -38,7 +38,13 @@ class Finding:
     def could_be_behind(self, trial: Trial) -> bool:
         """For a failure that has no diagnosis of its own."""
         oddity = ODDITIES.get(self.kind or "")
-        return trial.symptom == self.trial.symptom and (oddity is None or oddity.is_in(trial))
+        alike = trial.symptom == self.trial.symptom and (oddity is None or oddity.is_in(trial))
+        return alike or self.shares_slip(trial)
+
+    def shares_slip(self, trial: Trial) -> bool:
+        """One line that spoils the answer with a NaN is one fault, whichever input sets it off."""
+        unanswered = trial.B is None and trial.symptom == self.trial.symptom
+        return unanswered and trial.slip is not None and trial.slip == self.trial.slip
 
 
 class Inquiry:
@@ -64,9 +70,10 @@ class Inquiry:
             if family == ORDINARY or not (diagnosis := self._diagnosis(trial, main_error)):
                 unexplained.append((family, trial))
                 continue
-            if diagnosis.kind not in (x.kind for x in findings):
-                findings.append(Finding(trial, diagnosis))
-            next(x for x in findings if x.kind == diagnosis.kind).members.append((family, trial))
+            same = (x for x in findings if x.kind == diagnosis.kind or x.shares_slip(trial))
+            if (finding := next(same, None)) is None:
+                findings.append(finding := Finding(trial, diagnosis))
+            finding.members.append((family, trial))
         for family, trial in unexplained:
             finding = _behind(trial, findings) if self.works else findings[0]
             finding.members.append((family, trial))

@@ -152,7 +152,7 @@ class Report(Displayed):
         return self.passed
 
     def blocks(self) -> Iterator[str | Table]:
-        lines = [self.ordinary.summary] if self.ordinary else []
+        lines = [self.ordinary.summary, *self._advice_on_p(self.ordinary)] if self.ordinary else []
         lines.append(f"Checked {self.claim}, with tol = {self.tol:g} and seed {self.seed}.")
         yield "\n".join(lines)
         for failure in self.failures:
@@ -166,6 +166,16 @@ class Report(Displayed):
         elif self.failures and (passed := [x.family for x in self.tallies if x.result == "passed"]):
             verdict += f" It passed {', '.join(passed)}."
         yield verdict
+
+    def _advice_on_p(self, ordinary: Tally) -> Iterator[str]:
+        """Most solvers are written for one p, and by default five are tried."""
+        failed: dict[float, list[bool]] = {}
+        for trial in ordinary.trials if ordinary.family == ORDINARY else ():
+            failed.setdefault(trial.problem.p, []).append(trial.failed)
+        solved = [f"{p:g}" for p, cases in failed.items() if not any(cases)]
+        if solved and any(map(all, failed.values())):
+            only = f"It solves ordinary problems only for p = {', '.join(solved)}."
+            yield f"{only} If it claims no more, declare p."
 
 
 def _shape(sizes: Sizes) -> str:

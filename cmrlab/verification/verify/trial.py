@@ -27,6 +27,7 @@ Attempt: TypeAlias = Callable[[Array, Array, Problem], Any]  # gets copies of th
 LONGEST_QUOTE = 600  # characters of a solver's own error or warning
 # Python hides these by default, and they say nothing about an answer.
 UNRELATED = DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning
+MADE_A_NAN = "invalid value encountered"  # how NumPy's warning begins
 
 # The global generators and the warning filters belong to all threads, so calls take turns.
 _ONE_CALL_AT_A_TIME = threading.RLock()
@@ -72,6 +73,7 @@ class Trial:
     B: Array | None = None  # what was returned, if it is a finite matrix of the right shape
     error: float = np.inf  # at most this much of F(B) is excess
     warnings: tuple[str, ...] = ()  # the solver's own
+    slip: tuple[str, int] | None = None  # the file and line at which it first computed a NaN
     n_before: int = 0  # how many calls the solver had had
 
     @property
@@ -130,9 +132,16 @@ class Referee:
                 return earlier
             case = replace(case, after=earlier.case)
         self.calls.append(replace(case, after=None, guard_inputs=False))
-        heard: list[str] = []
+        heard: list[warnings.WarningMessage] = []
         trial = self._call(case, heard)
-        return replace(trial, warnings=tuple(dict.fromkeys(heard)), n_before=len(self.calls) - 1)
+        quotes = (f"{x.category.__name__}: {x.message}"[:LONGEST_QUOTE] for x in heard)
+        slips = ((x.filename, x.lineno) for x in heard if str(x.message).startswith(MADE_A_NAN))
+        return replace(
+            trial,
+            warnings=tuple(dict.fromkeys(quotes)),
+            slip=next(slips, None),
+            n_before=len(self.calls) - 1,
+        )
 
     def judge(self, case: Case, returned: Any) -> Trial:
         problem, judged = case.problem, self._judged(case)
@@ -157,7 +166,7 @@ class Referee:
     def _judged(self, case: Case) -> Problem:
         return with_intercept(case.problem) if self.intercept else case.problem
 
-    def _call(self, case: Case, heard: list[str]) -> Trial:
+    def _call(self, case: Case, heard: list[warnings.WarningMessage]) -> Trial:
         problem, observed = case.problem, case.problem.model.observed
         X, Y = problem.X.copy(), np.where(True if observed is None else observed, problem.Y, np.nan)
         X, Y = (X, Y.copy()) if case.order == "C" else (X.copy("F"), Y.copy("F"))
@@ -177,7 +186,7 @@ class Referee:
         return Trial(case, self._judged(case), Outcome.RIGHT)
 
     @contextmanager
-    def _isolated(self, seed: int | None, heard: list[str]) -> Iterator[None]:
+    def _isolated(self, seed: int | None, heard: list[warnings.WarningMessage]) -> Iterator[None]:
         """Seed the global generators and collect the warnings, and then put the caller's back."""
         with _ONE_CALL_AT_A_TIME, warnings.catch_warnings(record=True, action="default") as caught:
             callers = _global_states()
@@ -190,8 +199,7 @@ class Referee:
                 self.draws = self.draws or pickle.dumps(_global_states()) != seeded
                 random.setstate(callers[0])
                 np.random.set_state(callers[1])  # noqa: NPY002
-                said = (x for x in caught if not issubclass(x.category, UNRELATED))
-                heard += [f"{x.category.__name__}: {x.message}"[:LONGEST_QUOTE] for x in said]
+                heard += [x for x in caught if not issubclass(x.category, UNRELATED)]
 
 
 def _global_states() -> tuple[Any, Any]:

@@ -15,6 +15,7 @@ from cmrlab.model.problem import Problem, require_problem
 from cmrlab.model.terms.term import Term
 from cmrlab.solvers.catalogue import AnySolver, OneCall, as_solver
 from cmrlab.solvers.solve import solve_quietly
+from cmrlab.verification.arguments import listed
 from cmrlab.verification.verify.command import Command
 from cmrlab.verification.verify.domain import Domain, sizes_for
 from cmrlab.verification.verify.families import FAMILIES, ORDINARY, OWN
@@ -68,7 +69,7 @@ def verify(
     own, names = _own_problems(problems, p, loss, penalty), _family_names(families, problems)
     if p is None:
         p = EVERY_P if penalty is None else 2
-    models = [as_terms(x, loss, penalty) for x in (p if np.iterable(p) else [p])]
+    models = [as_terms(x, loss, penalty) for x in listed(p)]
     if not models or not names:
         raise ValueError("p and families must not be empty: nothing would be checked.")
     least_n = max(inputs.as_count("min_n", min_n, least=1), 2 if intercept else 1)
@@ -137,7 +138,7 @@ def _family_names(families: Iterable[str] | None, problems: object) -> list[str]
     known = tuple(FAMILIES) if problems is None else (OWN, *FAMILIES)
     if families is None:
         return list(FAMILIES) if problems is None else [OWN]
-    names = [families] if isinstance(families, str) else list(families)
+    names = [str(name).replace("-", " ") for name in listed(families)]  # as on the command line
     for name in names:
         inputs.require_choice("each of families", name, known)
     return [name for name in known if name in names]
@@ -146,10 +147,9 @@ def _family_names(families: Iterable[str] | None, problems: object) -> list[str]
 def _own_problems(problems: Any, p: Any, loss: Term | None, penalty: Term | None) -> list[Case]:
     if problems is None:
         return []
-    listed = [problems] if isinstance(problems, Problem) else list(problems)
-    if not listed:
+    if not (problems := listed(problems)):
         raise ValueError("problems is empty: nothing would be checked.")
-    for place, problem in enumerate(listed):
+    for place, problem in enumerate(problems):
         require_problem(problem)
         model = problem.model
         for name, given, own in ("loss", loss, model.loss), ("penalty", penalty, model.penalty):
@@ -159,7 +159,7 @@ def _own_problems(problems: Any, p: Any, loss: Term | None, penalty: Term | None
                 raise ValueError(f"{name} is {given}, but that of problems[{place}] is {own}.")
         if p is not None and problem.p not in np.ravel(p) and model.penalty.plain_rows:
             raise ValueError(f"p is {p}, but that of problems[{place}] is {problem.p:g}.")
-    return [Case(problem, place=place) for place, problem in enumerate(listed)]
+    return [Case(problem, place=place) for place, problem in enumerate(problems)]
 
 
 def _claim(domain: Domain, exponents: tuple[float, ...]) -> str:

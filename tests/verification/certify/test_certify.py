@@ -122,3 +122,8 @@ def test_ball_arithmetic_sees_a_residual_that_rounds_to_zero():
     c = certify(problem, [1 / 3], rigorous=True, max_time=0.05)
     assert c.objective >= 2**-54
     assert c.verdict != "optimal"
+
+
+def test_only_an_optimal_answer_is_true():
+    assert certify(base_problem(), [7, 0])
+    assert not certify(base_problem(), [6, 0])

@@ -184,3 +184,13 @@ def test_a_sweep_of_what_cannot_be_swept_is_refused():
         Sweep(Stuck(), "rho")
     with pytest.raises(TypeError, match="To be swept, b_step must be a real number"):
         race(Sweep(ADMM(), "b_step"), base_problem())
+
+
+def test_what_is_not_a_problem_is_named():
+    with pytest.raises(TypeError, match=r"must be a cmrlab\.Problem, got Planted"):
+        race("admm", cmrlab.planted(8, 4, 2))
+
+
+def test_a_run_to_plot_needs_a_name():
+    with pytest.raises(TypeError, match="runs must be a dict"):
+        cmrlab.plot.convergence(cmrlab.solve(base_problem(), trace=True))

@@ -150,3 +150,31 @@ def test_the_example_is_no_narrow_miss_if_there_is_a_wide_one():
     report = cmrlab.verify(solver, p=2, families="every shape")
     assert next(x.error for x in report.tallies[0].trials if x.failed) < 1e-5
     assert report.failures[0].trial.error >= 1e-5
+
+
+def test_one_division_by_zero_is_one_entry_whatever_triggers_it():
+    def solver(X, Y, lam, p):
+        size = np.outer(norm(X, axis=0), norm(Y, axis=0))  # a zero column, or a zero response
+        return right(X, Y, lam, p) * size / size
+
+    report = cmrlab.verify(solver, p=2, families="closed forms")
+    assert kinds(report) == ["zero column"]
+
+
+def test_two_divisions_by_zero_are_two_entries():
+    def solver(X, Y, lam, p):
+        B = right(X, Y, lam, p) * norm(Y, axis=0) / norm(Y, axis=0)
+        return (B.T * norm(X, axis=0) / norm(X, axis=0)).T
+
+    report = cmrlab.verify(solver, p=2, families="closed forms")
+    assert kinds(report) == ["zero column", None]
+
+
+def test_a_solver_for_one_p_is_told_to_declare_it():
+    def solver(X, Y, lam, p):
+        assert p == 2
+        return right(X, Y, lam, p)
+
+    advice = "It solves ordinary problems only for p = 2. If it claims no more, declare p."
+    assert advice in lines_of(cmrlab.verify(solver, families="ordinary-problems"))
+    assert "declare p" not in str(cmrlab.verify(solver, p=[1, 3], families="ordinary problems"))
