@@ -131,6 +131,7 @@ def _estimator(options: Namespace, prepared: "Prepared") -> tuple[Any, str]:
     """The estimator, and where it gets its lam."""
     p, n = problem_options.exponent(options, prepared.data), len(prepared.data.Y)
     settings = {name: getattr(options, name) for name in ("tol", "refit", "ordered", "max_time")}
+    settings["fill"] = True
     if categories := prepared.feature_map.levels:
         if p != 2:
             raise ValueError(

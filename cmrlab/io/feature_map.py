@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import OneHotEncoder
 
 from cmrlab.io import files, names
@@ -28,7 +27,6 @@ class FeatureMap:
 
     columns: Sequence[str]
     levels: dict[str, list[str]] = field(default_factory=dict)  # of each category
-    filler: SimpleImputer | None = None  # holds each feature's mean over the rows of the fit
 
     @property
     def features(self) -> list[str]:
@@ -44,17 +42,8 @@ class FeatureMap:
         sizes = [len(self.levels.get(name, [name])) for name in self.columns]
         return np.repeat(np.arange(len(sizes)), sizes)
 
-    def fit_transform(self, table: DataTable, columns: Sequence[int]) -> Array:
-        self.filler = SimpleImputer(copy=False)
-        with np.errstate(over="ignore"):  # the estimator refuses such sizes, by column
-            return self.filler.fit_transform(self._encoded(table, columns))
-
-    def transform(self, table: DataTable, columns: Sequence[int]) -> Array:
-        X = self._encoded(table, columns)
-        return X if self.filler is None else self.filler.transform(X)
-
-    def _encoded(self, table: DataTable, columns: Sequence[int]) -> Array:
-        """With NaN where a value has to be filled."""
+    def encoded(self, table: DataTable, columns: Sequence[int]) -> Array:
+        """With NaN where a value is missing, for the estimator to fill."""
         size = files.FLOAT_BYTES * len(table.grid.lines) * len(self.labels)
         files.require_memory(Path(table.source), size)
         blocks, unseen = [], []

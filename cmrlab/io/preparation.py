@@ -1,4 +1,4 @@
-"""From an ordinary table to the X and Y of a fit: encode, fill and leave out, and say so."""
+"""From an ordinary table to the X and Y of a fit: encode and leave out, and say so."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ from cmrlab.model.inputs import Array
 
 @dataclass(frozen=True)
 class Prepared:
-    data: Dataset  # its Y has NaN for a missing response
+    data: Dataset  # its X and Y have NaN for what is missing
     feature_map: FeatureMap
     groups: Any = None  # a label for each row
     left_out: dict[str, str] = field(default_factory=dict)  # why, by column
@@ -51,8 +51,8 @@ def prepare_new(path: Path, feature_map: FeatureMap, encoding: str | None) -> tu
             raise ValueError("two columns of the fit match the same one here; name them exactly")
         pairs = zip(feature_map.columns, table.targets, strict=True)
         numeric = [j for name, j in pairs if name not in feature_map.levels]
-        require_numbers(table, numeric, complete=feature_map.filler is None)
-        X = feature_map.transform(table, table.targets)
+        require_numbers(table, numeric)
+        X = feature_map.encoded(table, table.targets)
     origin = f"Read {table.source}: {counted(len(X), 'row')}"
     origin += f" ({'; '.join(table.remarks)})." if table.remarks else "."
     if missing := _missing(table, table.targets):
@@ -82,7 +82,7 @@ def _prepare_table(table: DataTable, keep: Sequence[str], groups: str | None) ->
         raise ValueError(" ".join(["no column is left to be a feature.", *_why(left_out)])[:-1])
 
     feature_map = FeatureMap([header[j] for j in used], {header[j]: levels[j] for j in levels})
-    X, Y = feature_map.fit_transform(table, used), table.grid.numbers[:, targets]
+    X, Y = feature_map.encoded(table, used), table.grid.numbers[:, targets]
     missing, responses = _missing(table, used + targets), [header[j] for j in targets]
     said = [
         summary(table.source, X, Y, table.remarks),

@@ -151,12 +151,13 @@ def _fold_squares(
 ) -> tuple[list[Array], bool]:
     """Weighted sums of squared errors for the lams that get certified, and whether time ran out.
 
-    The scaling is learnt from the training rows alone.
+    The scaling, and what fills a missing feature, are learnt from the training rows alone.
     """
     goal = Goal(TOL, time.perf_counter() + end - time.time())
     if goal.is_overdue:
         return [], True
-    data, test = Standardized(sample.rows(fold[0]), settings), sample.rows(fold[1])
+    data = Standardized(sample.rows(fold[0]), settings)
+    test = data.completed(sample.rows(fold[1]))
     size = max(BLOCK_ENTRIES // (test.Y.shape[1] * max(test.X.shape)), 1)
     squares: list[Array] = []
     path = coefficients(data.problem, lams, goal.tol, goal.deadline)

@@ -30,6 +30,7 @@ from cmrlab.regression.sample import (
     as_features,
     as_responses,
     column_names,
+    filled,
 )
 from cmrlab.regression.standardized import Settings, Standardized
 from cmrlab.solvers.method import deadline_after, time_left
@@ -67,14 +68,18 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     free: Any
     refit: bool
     ordered: bool
+    fill: bool
 
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
+        fill = self._fills is not None
         if column_names(X) is None:
-            self._check_columns(X := as_features(X), reset=False)
+            self._check_columns(X := as_features(X, fill), reset=False)
         else:  # a wrong name is the likelier cause of a wrong value
             self._check_columns(X, reset=False)
-            X = as_features(X)
+            X = as_features(X, fill)
+        if self._fills is not None:
+            X = filled(X, self._fills)
         return X @ self.coef_.T + self.intercept_
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
@@ -103,6 +108,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = bool(self.fill)
         return tags
 
     def _read(
@@ -110,7 +116,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Sample, Settings]:
         """Check the input and the settings, and note the names and shapes."""
         self.__dict__.pop("coef_", None)  # a fit that fails must not leave half of an earlier one
-        sample = Sample.of(X, y, sample_weight, groups)
+        sample = Sample.of(X, y, sample_weight, groups, self.fill)
         self._check_columns(X, reset=True)
         self._is_flat = np.asarray(y).ndim == 1
         self.response_names_ = _names(column_names(y), "y", sample.Y.shape[1])
@@ -122,7 +128,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return sample, self._settings((*sample.X.shape, sample.Y.shape[1]))
 
     def _settings(self, shape: tuple[int, int, int]) -> Settings:
-        for name in "fit_intercept", "refit", "ordered":
+        for name in "fit_intercept", "refit", "ordered", "fill":
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise TypeError(f"{name} must be True or False, got {getattr(self, name)!r}.")
         if not isinstance(self.standardize, bool | np.bool_) and self.standardize != "features":
@@ -134,7 +140,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         scales_X = bool(self.standardize)
         scales_Y = scales_X and self.standardize != "features"
         return Settings(
-            model.penalty, model.free, bool(self.fit_intercept), scales_X, scales_Y, self.refit
+            model.penalty, model.free, self.fit_intercept, scales_X, scales_Y, self.refit, self.fill
         )
 
     def _free_by_place(self) -> Any:
@@ -188,6 +194,7 @@ class _Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         residuals, self.sigma_ = noise_of(data, solution.B)
         is_declared = self.ordered or sample.groups is not None
         self.dependence_ = None if is_declared else dependence(data, B, residuals, sample.Y)
+        self._fills: Array | None = data.fills
         self._effects = divide(data.X_spread[rows, None] * data.by_feature(B)[rows], data.Y_spread)
         self.intercept_: Any = intercept[0] if self._is_flat else intercept
         self.coef_: Array = slopes[:, 0] if self._is_flat else slopes.T
@@ -238,6 +245,8 @@ class CMR(_Estimator):
         Fit the selected features again by least squares, which removes the shrinkage.
     ordered : bool
         The rows are in time order, so neighbours may be alike.
+    fill : bool
+        Take NaN or a mask in a dense X as missing, and fill it with the column's mean.
     max_time : float or None
         Seconds for the whole fit. If they run out, one `ConvergenceWarning` says what is undone.
 
@@ -271,6 +280,7 @@ class CMR(_Estimator):
         free: Any = (),
         refit: bool = False,
         ordered: bool = False,
+        fill: bool = False,
         max_time: float | None = None,
     ) -> None:
         self.lam = lam
@@ -283,6 +293,7 @@ class CMR(_Estimator):
         self.free = free
         self.refit = refit
         self.ordered = ordered
+        self.fill = fill
         self.max_time = max_time
 
     def fit(
@@ -335,8 +346,8 @@ class CMRCV(_Estimator):
     rule : "best" or "one-se"
         "one-se" takes the largest lam whose score is within one standard error of the best.
 
-    The other parameters are those of `CMR`. Centring, scaling and refitting are done within each
-    fold.
+    The other parameters are those of `CMR`. Filling, centring, scaling and refitting are done
+    within each fold.
 
     Attributes
     ----------
@@ -366,6 +377,7 @@ class CMRCV(_Estimator):
         free: Any = (),
         refit: bool = False,
         ordered: bool = False,
+        fill: bool = False,
         rule: str = "best",
         max_time: float | None = None,
         random_state: Any = 0,
@@ -381,6 +393,7 @@ class CMRCV(_Estimator):
         self.free = free
         self.refit = refit
         self.ordered = ordered
+        self.fill = fill
         self.rule = rule
         self.max_time = max_time
         self.random_state = random_state

@@ -10,6 +10,7 @@ from sklearn.utils import check_array, check_consistent_length
 
 from cmrlab.model import inputs
 from cmrlab.model.inputs import EPS, Array, Indices, Mask
+from cmrlab.model.norms import divide
 
 SPACINGS = {"float32": 2.0**-23, "float16": 2.0**-10}
 
@@ -18,7 +19,7 @@ SPACINGS = {"float32": 2.0**-23, "float16": 2.0**-10}
 class Sample:
     """Rows of data, each with a weight and perhaps a group."""
 
-    X: Any  # dense or sparse
+    X: Any  # dense or sparse; if dense, NaN where it is yet to be filled
     Y: Array  # NaN where it is missing
     weights: Array
     groups: Indices | None
@@ -26,12 +27,14 @@ class Sample:
     Y_precision: Array
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: ArrayLike | None, groups: ArrayLike | None) -> Self:
+    def of(
+        cls, X: Any, y: Any, sample_weight: ArrayLike | None, groups: ArrayLike | None, fill: bool
+    ) -> Self:
         inputs.require_rows_in_step(X=X, y=y, sample_weight=sample_weight, groups=groups)
-        features, Y = as_features(X), as_responses(y)
+        features, Y = as_features(X, fill), as_responses(y)
         check_consistent_length(features, Y)
         (n, d), m = features.shape, Y.shape[1]
-        _require_workable_columns("X", features)
+        _require_workable_columns("X", filled(features, 0) if fill else features)
         _require_workable_columns("y", np.nan_to_num(Y))
         weights, groups = _as_weights(sample_weight, n), _as_groups(groups, n)
         return cls(features, Y, weights, groups, _precision(X, d), _precision(y, m))
@@ -55,24 +58,36 @@ class Sample:
         return self if self.counts.all() else self.rows(np.flatnonzero(self.counts))
 
 
-def as_features(X: Any) -> Any:
-    if np.ma.isMaskedArray(X) and np.ma.is_masked(X):
-        raise ValueError("X has masked entries. Only responses may be missing: fill them first.")
+def as_features(X: Any, fill: bool) -> Any:
     if inputs.is_sparse(X):
         X = X.tocsr(copy=True)  # SciPy sorts and sums entries in place, even to find a maximum
         X.sum_duplicates()
-    return check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
+        return check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
+    X = _with_gaps("X", X)
+    if not fill and np.isnan(X).any():
+        raise ValueError("Input X contains NaN or masked entries. Fill them, or set fill=True.")
+    return X
+
+
+def filled(X: Any, values: Array | float) -> Any:
+    return X if inputs.is_sparse(X) else np.where(np.isnan(X), values, X)
+
+
+def column_means(A: Any, weights: Array) -> Array:
+    """Of the entries that are not missing, and 0 where all are."""
+    if inputs.is_sparse(A):
+        return weights @ A / weights.sum()
+    totals, mean = weights @ ~np.isnan(A), np.zeros(A.shape[1])
+    for _ in range(2):  # again for what rounding left of a large mean
+        mean += divide(weights @ filled(A - mean, 0), totals)
+    return mean
 
 
 def as_responses(y: Any) -> Array:
     """A matrix, with NaN for whatever is missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    if np.ma.isMaskedArray(y):
-        y = np.where(np.ma.getmaskarray(y), np.nan, y.data)
-    Y = check_array(
-        y, dtype=np.float64, ensure_2d=False, ensure_all_finite="allow-nan", input_name="y"
-    )
+    Y = _with_gaps("y", y, ensure_2d=False)
     return Y.reshape(len(Y), -1)
 
 
@@ -80,6 +95,15 @@ def column_names(table: Any) -> list[str] | None:
     if isinstance(table, pd.Series):
         return None if table.name is None else [str(table.name)]
     return [str(name) for name in table.columns] if hasattr(table, "columns") else None
+
+
+def _with_gaps(name: str, A: Any, ensure_2d: bool = True) -> Array:
+    """A masked entry becomes NaN."""
+    if np.ma.isMaskedArray(A):
+        A = np.where(np.ma.getmaskarray(A), np.nan, A.data)
+    return check_array(
+        A, dtype=np.float64, ensure_2d=ensure_2d, ensure_all_finite="allow-nan", input_name=name
+    )
 
 
 def _precision(table: Any, columns: int) -> Array:

@@ -1,5 +1,6 @@
 """From a user's weighted data to a plain Problem, and from its solution back."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from cmrlab.model.norms import column_norms, divide, unit_columns
 from cmrlab.model.problem import Problem
 from cmrlab.model.sparse_design import as_sparse_design
 from cmrlab.model.terms.term import Term
-from cmrlab.regression.sample import Sample
+from cmrlab.regression.sample import Sample, column_means, filled
 
 LAST_DIGITS = 4  # a column that varies by no more roundings than this is constant
 DEPENDENT = 1e-6  # a free column this near to the span of the others adds nothing to them
@@ -27,6 +28,7 @@ class Settings(NamedTuple):
     scales_X: bool
     scales_Y: bool
     refit: bool
+    fill: bool
 
 
 class Standardized:
@@ -45,6 +47,8 @@ class Standardized:
 
     def __init__(self, sample: Sample, settings: Settings) -> None:
         self.settings, self.weights = settings, sample.weights
+        self.fills = column_means(sample.X, sample.weights) if settings.fill else None
+        sample = self.completed(sample)
         self.root = np.sqrt(sample.weights)[:, None]
         observed = sample.observed
         is_complete, is_sparse = bool(observed.all()), sparse.issparse(sample.X)
@@ -81,6 +85,10 @@ class Standardized:
     def lambda_max(self) -> float:
         """The start is the least-squares fit of the free columns, which for this loss is exact."""
         return float(self.problem.data.strengths_at_start.max())
+
+    def completed(self, sample: Sample) -> Sample:
+        """Any rows, with their missing features filled from the rows of this problem."""
+        return sample if self.fills is None else replace(sample, X=filled(sample.X, self.fills))
 
     def off_free(self, matrices: list[Array]) -> Array:
         """What the intercept and the free columns leave of each n×m matrix, side by side."""

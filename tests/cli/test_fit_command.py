@@ -52,6 +52,13 @@ def test_it_gives_the_cross_validated_fit(cli):
     assert "chosen: lam" in Path("fit.svg").read_text("utf-8")
 
 
+def test_its_folds_fill_missing_features_for_themselves(cli):
+    (holed := FRAME.assign(x1=FRAME.x1.where(FRAME.x3 > 0))).to_csv("t.csv")
+    data = cli("fit", "t.csv", *FIT[2:], "--cv", "--json").data
+    model = cmrlab.CMRCV(fill=True).fit(holed[list(X)], Y)
+    assert np.allclose(list(data["r2"].values()), model.r2_)
+
+
 def test_the_written_coefficients_predict(cli):
     assert "Selected 3 of 12 features" in cli(*FIT, "--lam", 5, "--out", "B.csv").out
     B = pd.read_csv("B.csv", index_col="feature")

@@ -348,7 +348,7 @@ def test_random_damage_ends_in_a_table_or_in_a_message_about_the_file(tmp_path):
             content[start : start + rng.choice([0, 1, 9])] = rng.choice(pieces)
         path.write_bytes(content)
         try:
-            outcomes.add(bool(np.isfinite(prepare(path, Selection(["y"])).data.X).all()))
+            outcomes.add(not np.isinf(prepare(path, Selection(["y"])).data.X).any())
         except ValueError as error:
             outcomes.add(str(error)[:17])
     assert outcomes == {True, "Cannot read t.csv"}

@@ -134,17 +134,17 @@ def test_keep_overrules_the_judgement(prepared):
     assert data.features == ["x", "id", "c=1", "c=2", "c=X"]
 
 
-def test_missing_cells_are_filled_from_the_rows_of_the_fit(prepared, tmp_path):
+def test_missing_cells_are_counted_and_left_to_the_estimator(prepared, tmp_path):
     columns = {"x": ["", 1e6, *X[2:]], "y": [1, "", "NA", *Y[3:]], "z": [1, "", *X[2:]]}
     result = prepared(columns | {"c": repeated("a", "a", "a", "b")}, targets=["y", "z"])
     assert (result.missing, len(result.data.X)) == ({"x": 1, "y": 1}, N - 1)
-    assert result.data.X[0, 0] == pytest.approx(X[2:].mean())
+    assert np.argwhere(np.isnan(result.data.X)).tolist() == [[0, 0]]
     assert np.argwhere(np.isnan(result.data.Y)).tolist() == [[1, 0]]
     assert "left out: 1, the first in line 3" in result.data.origin
 
     (new := tmp_path / "new.csv").write_text("C,other,X\nb,u,\n,v,500\n")
     X_new, origin = prepare_new(new, result.feature_map, None)
-    assert np.allclose(X_new, [[X[2:].mean(), 0, 1], [500, 29 / 39, 10 / 39]])
+    assert np.array_equal(X_new, [[np.nan, 0, 1], [500, np.nan, np.nan]], equal_nan=True)
     assert "'X' (1), 'C' (1)" in origin
 
 
