@@ -19,7 +19,8 @@ from cmrlab.solvers.solve import solve
 
 if TYPE_CHECKING:
     from cmrlab import course, datasets, plot, strategies, theory
-    from cmrlab.regression.estimators import CMR, CMRCV, DependenceWarning, NothingSelectedWarning
+    from cmrlab.regression.base import DependenceWarning
+    from cmrlab.regression.estimators import CMR, CMRCV, NothingSelectedWarning
     from cmrlab.verification.certify.certificate_file import InvalidCertificate
     from cmrlab.verification.certify.certify import certify
     from cmrlab.verification.certify.recheck import recheck
@@ -78,7 +79,7 @@ _LAZY_MODULES = ("course", "datasets", "plot", "strategies", "theory")
 _LAZY_NAMES = {
     "CMR": "cmrlab.regression.estimators",
     "CMRCV": "cmrlab.regression.estimators",
-    "DependenceWarning": "cmrlab.regression.estimators",
+    "DependenceWarning": "cmrlab.regression.base",
     "NothingSelectedWarning": "cmrlab.regression.estimators",
     "Command": "cmrlab.verification.verify.command",
     "InvalidCertificate": "cmrlab.verification.certify.certificate_file",

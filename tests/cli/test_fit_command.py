@@ -10,7 +10,7 @@ from scipy.io import savemat
 from support import BASE_X, BASE_Y
 
 import cmrlab
-from cmrlab.regression import estimators
+from cmrlab.regression import base
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "samples.csv"
 TARGETS = ["yield", "purity", "cost"]
@@ -89,9 +89,7 @@ def test_an_empty_selection_is_said_in_words(cli, options):
 
 
 def test_an_unconverged_fit_exits_with_3(cli, monkeypatch):
-    monkeypatch.setattr(
-        estimators, "solve_quietly", partial(cmrlab.solve, solver="admm", max_iter=2)
-    )
+    monkeypatch.setattr(base, "solve_quietly", partial(cmrlab.solve, solver="admm", max_iter=2))
     result = cli(*FIT, "--lam", 1)
     assert (result.status, result.err) == (3, "")
     assert "did not converge" in result.out

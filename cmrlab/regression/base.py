@@ -1,0 +1,207 @@
+"""All of an estimator but its choice of lam: the checks, the fit at one lam, and its use."""
+
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from cmrlab.model import inputs
+from cmrlab.model.inputs import Array
+from cmrlab.model.model import Model
+from cmrlab.model.norms import divide
+from cmrlab.model.terms.term import Term
+from cmrlab.regression.dependence import dependence
+from cmrlab.regression.noise import noise_of
+from cmrlab.regression.refit import refitted
+from cmrlab.regression.sample import (
+    Sample,
+    as_features,
+    as_responses,
+    column_names,
+    filled,
+)
+from cmrlab.regression.standardized import Settings, Standardized
+from cmrlab.solvers.method import time_left
+from cmrlab.solvers.solution import ConvergenceWarning, Status
+from cmrlab.solvers.solve import solve_quietly
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class DependenceWarning(UserWarning):
+    """lam was chosen as if the rows were independent, and the fit shows that they are not."""
+
+
+class UnfinishedFitWarning(ConvergenceWarning, exceptions.ConvergenceWarning):  # type: ignore[misc]
+    """A filter for either library's ConvergenceWarning catches this."""
+
+
+class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """A subclass's `fit` calls `_read`, chooses lam, and calls `_fit_at`."""
+
+    p: float
+    fit_intercept: bool
+    standardize: bool | str
+    tol: float
+    random_state: Any
+    penalty: Term | None
+    free: Any
+    refit: bool
+    ordered: bool
+    fill: bool
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        fill = self._fills is not None
+        if column_names(X) is None:
+            self._check_columns(X := as_features(X, fill), reset=False)
+        else:  # a wrong name is the likelier cause of a wrong value
+            self._check_columns(X, reset=False)
+            X = as_features(X, fill)
+        if self._fills is not None:
+            X = filled(X, self._fills)
+        return X @ self.coef_.T + self.intercept_
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """R², averaged over responses, each on the rows where it is not missing."""
+        inputs.require_rows_in_step(X=X, y=y, sample_weight=sample_weight)
+        Y, predictions = as_responses(y), self.predict(X)
+        given, fitted = column_names(y) or [], list(self.response_names_)
+        if given != fitted and sorted(given) == sorted(fitted):
+            raise ValueError(f"The columns of y must be in the order {fitted}, but are {given}.")
+        if not (missing := np.isnan(Y)).any():
+            return float(r2_score(Y, predictions, sample_weight=sample_weight))
+        weights = ~missing.T * (1 if sample_weight is None else np.asarray(sample_weight))
+        each = zip(np.nan_to_num(Y).T, as_responses(predictions).T, weights, strict=True)
+        return float(np.mean([r2_score(a, b, sample_weight=w) for a, b, w in each if w.any()]))
+
+    def plot_coefficients(self, ax: "Axes | None" = None) -> "Axes":
+        """A heat map of the selected features' effects, in standard deviations of each response."""
+        from cmrlab import plot
+
+        check_is_fitted(self)
+        return plot.coefficients(self._effects, self.selected_names_, self.response_names_, ax)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.multi_output = True
+        tags.input_tags.allow_nan = bool(self.fill)
+        return tags
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: ArrayLike | None, groups: ArrayLike | None
+    ) -> tuple[Sample, Settings]:
+        """Check the input and the settings, and note the names and shapes."""
+        self.__dict__.pop("coef_", None)  # a fit that fails must not leave half of an earlier one
+        sample = Sample.of(X, y, sample_weight, groups, self.fill)
+        self._check_columns(X, reset=True)
+        self._is_flat = np.asarray(y).ndim == 1
+        self.response_names_ = _names(column_names(y), "y", sample.Y.shape[1])
+        if not (seen := sample.observed[sample.weights > 0].any(axis=0)).all():
+            raise ValueError(
+                f"Response {self.response_names_[seen.argmin()]!r} is missing (NaN) in every row "
+                "that has weight."
+            )
+        return sample, self._settings((*sample.X.shape, sample.Y.shape[1]))
+
+    def _settings(self, shape: tuple[int, int, int]) -> Settings:
+        for name in "fit_intercept", "refit", "ordered", "fill":
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise TypeError(f"{name} must be True or False, got {getattr(self, name)!r}.")
+        if not isinstance(self.standardize, bool | np.bool_) and self.standardize != "features":
+            raise ValueError(
+                f'standardize must be True or False, or "features"; got {self.standardize!r}.'
+            )
+        inputs.as_tolerance(self.tol)
+        model = Model.of(shape, self.p, penalty=self.penalty, free=self._free_by_place())
+        scales_X = bool(self.standardize)
+        scales_Y = scales_X and self.standardize != "features"
+        return Settings(
+            model.penalty, model.free, self.fit_intercept, scales_X, scales_Y, self.refit, self.fill
+        )
+
+    def _free_by_place(self) -> Any:
+        if not np.iterable(self.free):
+            return self.free
+        free, names = [self.free] if isinstance(self.free, str) else self.free, self._columns or []
+        if unknown := [name for name in free if isinstance(name, str) and name not in names]:
+            raise ValueError(f"free names {unknown[0]!r}, but X has no column of that name.")
+        return [names.index(column) if isinstance(column, str) else column for column in free]
+
+    def _check_columns(self, X: Any, reset: bool) -> None:
+        """scikit-learn's check of their number and names, and ours of names that are not text."""
+        names = column_names(X)
+        if names and len({isinstance(name, str) for name in X.columns}) > 1:
+            X = X.set_axis(names, axis=1)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if reset:
+            self._columns = names
+        elif names and self._columns and names != self._columns:
+            given, fitted = next(p for p in zip(names, self._columns, strict=True) if p[0] != p[1])
+            raise ValueError(
+                "The feature names should match those that were passed during fit, but X has "
+                f"{given!r} in the place of {fitted!r}."
+            )
+
+    def _generator(self) -> np.random.Generator:
+        """Never NumPy's global one, even for None."""
+        if isinstance(seed := self.random_state, np.random.RandomState):
+            seed = seed.randint(2**31)
+        return np.random.default_rng(seed)
+
+    def _fit_at(
+        self,
+        data: Standardized,
+        sample: Sample,
+        lam: float,
+        deadline: float,
+        shortfall: str | None,
+        start: Array | None = None,
+    ) -> None:
+        """The fit on all rows. `shortfall` is what the choice of lam left undone."""
+        problem = data.problem.with_lam(lam)
+        solution = solve_quietly(problem, tol=self.tol, max_time=time_left(deadline), start=start)
+        B = refitted(problem, solution.B) if self.refit else solution.B
+        slopes, intercept = data.coefficients(B)
+        self.lam_, self.lambda_max_ = problem.lam, data.lambda_max
+        self.gap_, self.n_iter_ = solution.gap, solution.n_iter
+        self.solution_ = replace(solution, B=data.by_feature(solution.B))
+        self.selected_ = rows = np.flatnonzero(slopes.any(axis=1))
+        self.selected_names_ = _names(self._columns, "x", len(slopes))[rows]
+        residuals, self.sigma_ = noise_of(data, solution.B)
+        is_declared = self.ordered or sample.groups is not None
+        self.dependence_ = None if is_declared else dependence(data, B, residuals, sample.Y)
+        self._fills: Array | None = data.fills
+        self._effects = divide(data.X_spread[rows, None] * data.by_feature(B)[rows], data.Y_spread)
+        self.intercept_: Any = intercept[0] if self._is_flat else intercept
+        self.coef_: Array = slopes[:, 0] if self._is_flat else slopes.T
+
+        notes = [shortfall] if shortfall else []
+        if not solution.converged:
+            is_late = solution.status is Status.MAX_TIME
+            advice = "max_time ran out" if is_late else "try a larger lam or tol"
+            notes.append(
+                f"At lam = {lam:.3g} the gap is {solution.gap:.1e}, above tol = {self.tol:g}, so "
+                f"the coefficients are not proved optimal: {advice}."
+            )
+        if notes:
+            warnings.warn(" ".join(notes), UnfinishedFitWarning, stacklevel=3)
+
+    def _warn_of_dependence(self) -> None:
+        if self.dependence_:
+            advice = "Set ordered=True, or pass groups to fit."
+            warnings.warn(f"{self.dependence_} {advice}", DependenceWarning, stacklevel=3)
+
+
+def _names(given: list[str] | None, prefix: str, count: int) -> Any:
+    return np.array(given or [f"{prefix}{i}" for i in range(count)], dtype=object)
