@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cmrlab.io.cells import SEPARATORS, Sheet, TableRow, read_sheet, require_cells
+from cmrlab.io.files import naming
 from cmrlab.io.numerals import decimal_mark, is_numeral, is_text, to_number
 from cmrlab.model.inputs import Array
 
@@ -19,10 +20,8 @@ INTEGER = re.compile(r"-?[0-9]+")
 
 def read_answer_table(path: Path, d: int, m: int) -> tuple[Array, list[str]]:
     """The numbers, whatever their shape, and remarks on how they were read."""
-    try:
+    with naming(f"B from {path}"):
         return _find(read_sheet(path), d, m)
-    except ValueError as error:
-        raise ValueError(f"Cannot read B from {path}: {error}.") from None
 
 
 def _find(sheet: Sheet, d: int, m: int) -> tuple[Array, list[str]]:

@@ -4,8 +4,7 @@ Whatever is left out is remarked on, and whatever is unclear is refused.
 """
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -15,6 +14,7 @@ import numpy as np
 from cmrlab.io import names
 from cmrlab.io.cells import OTHER_ENCODING, SEPARATORS, Sheet, TableRow, read_sheet
 from cmrlab.io.dataset import Selection
+from cmrlab.io.files import naming
 from cmrlab.io.grid import Grid, read_grid
 from cmrlab.io.numerals import is_numeral, is_text
 from cmrlab.io.workbook import WORKBOOKS, read_workbook
@@ -34,14 +34,6 @@ class DataTable:
 
     def listed(self, columns: Sequence[int]) -> str:
         return names.listed(self.header[j] for j in columns)
-
-
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"Cannot read {source}: {error}.") from None
 
 
 def read_data_table(path: Path, selection: Selection, asker: str = "--targets") -> DataTable:

@@ -35,4 +35,8 @@ def counted(count: int, noun: str) -> str:
 
 def summary(source: str, X: Any, Y: Any, remarks: Sequence[str]) -> str:
     sizes = map(counted, (*X.shape, Y.shape[1]), ("row", "feature", "response"))
-    return f"Read {source}: {', '.join(sizes)}" + (f" ({'; '.join(remarks)})." if remarks else ".")
+    return was_read(f"{source}: {', '.join(sizes)}", remarks)
+
+
+def was_read(what: str, remarks: Sequence[str]) -> str:
+    return f"Read {what} ({'; '.join(remarks)})." if remarks else f"Read {what}."

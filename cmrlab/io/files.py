@@ -69,6 +69,15 @@ def has_room_for(size: int) -> bool:
 
 
 @contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Say which file a ValueError is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"Cannot read {source}: {cause_of(error)}.") from None
+
+
+@contextmanager
 def reading(path: Path, kind: str) -> Iterator[IO[bytes]]:
     """The open file. Whatever goes wrong while it is read is a ValueError that names it."""
     with path.open("rb") as file:

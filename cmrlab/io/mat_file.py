@@ -2,10 +2,7 @@
 
 import io
 import math
-import os
 import struct
-import subprocess
-import sys
 import zlib
 from collections.abc import Collection
 from pathlib import Path
@@ -13,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from cmrlab.io import files, sparse_parts
+from cmrlab.io.child import run_child
 from cmrlab.io.files import FLOAT_BYTES, Header
 
 NAME_LISTS = "feature_names", "target_names"
@@ -22,6 +20,9 @@ MATRIX, COMPRESSED = 14, 15  # the types of a variable's tag
 CELL, CHAR, SPARSE, NUMBERS, OPAQUE = 1, 4, 5, range(6, 16), 17  # the classes of a variable
 PREFIX = "variable_"  # in the copy, as np.savez keeps names such as "file" for itself
 CELL_BYTES = 300  # SciPy makes an array of each cell
+# Sizes deep inside a variable may be far larger than its header says, so the child has a limit.
+CHILD_BYTES = 2**30  # ample for Python, NumPy and SciPy
+COPIES = 4  # of a variable, while it is unpacked, read and converted
 
 
 def mat_headers(path: Path) -> dict[str, Header]:
@@ -57,27 +58,14 @@ def read_mat(path: Path, names: Collection[str]) -> dict[str, Any]:
     headers = mat_headers(path)
     memory = sum(headers[name].memory for name in names)
     files.require_memory(path, memory)
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, "variables.npz")
-        child = subprocess.run(
-            [sys.executable, "-Pm", "cmrlab.io.mat_child", path, copy, str(memory), *names],
-            # It imports what this process would. BLAS threads would only use up its memory.
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=False,
-        )
-        try:
-            if child.returncode:
-                crash = f"it is damaged, and crashed SciPy's reader (status {child.returncode})"
-                raise ValueError(child.stdout.decode(errors="replace") or crash)
-            arrays = {key.removeprefix(PREFIX): a for key, a in files.read_npz(copy).items()}
-            return {
-                name: arrays[name] if name in arrays else sparse_parts.put_together(name, arrays)
-                for name in names
-            }
-        except ValueError as error:
-            raise ValueError(f"Cannot read {path} as a .mat: {files.cause_of(error)}.") from None
+    with TemporaryDirectory() as folder, files.naming(f"{path} as a .mat"):
+        copy, limit = Path(folder, "variables.npz"), CHILD_BYTES + COPIES * memory
+        run_child("mat_child.py", limit, source=str(path), copy=str(copy), names=list(names))
+        arrays = {key.removeprefix(PREFIX): a for key, a in files.read_npz(copy).items()}
+        return {
+            name: arrays[name] if name in arrays else sparse_parts.put_together(name, arrays)
+            for name in names
+        }
 
 
 def _byte_order(file: IO[bytes]) -> str:

@@ -10,9 +10,10 @@ import numpy as np
 from cmrlab.io import names
 from cmrlab.io.bad_cells import require_numbers
 from cmrlab.io.column_kinds import Kind, kind_of
-from cmrlab.io.data_table import DataTable, naming, read_data_table
-from cmrlab.io.dataset import Dataset, Selection, counted, summary
+from cmrlab.io.data_table import DataTable, read_data_table
+from cmrlab.io.dataset import Dataset, Selection, counted, summary, was_read
 from cmrlab.io.feature_map import NO_LEVEL, FeatureMap, as_text, levels_of
+from cmrlab.io.files import naming
 from cmrlab.io.reading import is_table, read_data
 from cmrlab.io.totals import refuse_totals
 from cmrlab.model.inputs import Array
@@ -53,8 +54,7 @@ def prepare_new(path: Path, feature_map: FeatureMap, encoding: str | None) -> tu
         numeric = [j for name, j in pairs if name not in feature_map.levels]
         require_numbers(table, numeric)
         X = feature_map.encoded(table, table.targets)
-    origin = f"Read {table.source}: {counted(len(X), 'row')}"
-    origin += f" ({'; '.join(table.remarks)})." if table.remarks else "."
+    origin = was_read(f"{table.source}: {counted(len(X), 'row')}", table.remarks)
     if missing := _missing(table, table.targets):
         origin += f"\nMissing cells, filled from the rows of the fit: {_counts(missing)}."
     return X, origin

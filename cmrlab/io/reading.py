@@ -11,9 +11,9 @@ from cmrlab.io import model_entries, names, sparse_parts
 from cmrlab.io.answer_table import read_answer_table
 from cmrlab.io.array_files import FORMATS, ArrayFile
 from cmrlab.io.bad_cells import require_numbers
-from cmrlab.io.data_table import naming, read_data_table
-from cmrlab.io.dataset import Dataset, Selection, summary
-from cmrlab.io.files import FLOAT_BYTES
+from cmrlab.io.data_table import read_data_table
+from cmrlab.io.dataset import Dataset, Selection, summary, was_read
+from cmrlab.io.files import FLOAT_BYTES, naming
 from cmrlab.io.mat_file import NAME_LISTS
 from cmrlab.io.totals import refuse_totals
 from cmrlab.io.workbook import WORKBOOKS
@@ -85,7 +85,7 @@ def read_answer(path: Path, problem: Problem) -> Answer:
         arrays = _load_shaped(file, {"B": shape} | ({"U": problem.Y.shape} if "U" in file else {}))
         B, U = arrays["B"], _upright(arrays.get("U"), problem.Y.shape)
         what = "B" if U is None else "B and U"
-    origin = f"Read {what} from {path.name}" + (f" ({'; '.join(remarks)})." if remarks else ".")
+    origin = was_read(f"{what} from {path.name}", remarks)
     try:
         return Answer(problem.as_coefficients("B", _upright(B, shape)), U, origin)
     except (ValueError, TypeError) as error:

@@ -1,4 +1,4 @@
-"""The child process of `read_workbook`. It prints the sheets as JSON, or else why it cannot."""
+"""The child process of `read_workbook`. It imports no NumPy, so as to start quickly."""
 
 import csv
 import io
@@ -8,14 +8,20 @@ from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
 
-MAX_CELLS = 50_000_000  # from A1 to the last value of a sheet
-MAX_MEMORY = 4 * 2**30  # ample for so many cells
+
+def as_texts(path: str, max_cells: int) -> dict[str, str]:
+    book = CalamineWorkbook.from_path(path)
+    if not (titles := [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]):
+        raise ValueError("it has no worksheet")
+    return {
+        t: as_text(book.get_sheet_by_name(t, load_merged_cells=True), max_cells) for t in titles
+    }
 
 
-def as_text(sheet: CalamineSheet) -> str:
+def as_text(sheet: CalamineSheet, max_cells: int) -> str:
     height, width = (index + 1 for index in sheet.end or (0, 0))
-    if height * width > MAX_CELLS:
-        raise ValueError(f"a sheet spans {height * width:,} cells, past the limit of {MAX_CELLS:,}")
+    if height * width > max_cells:
+        raise ValueError(f"a sheet spans {height * width:,} cells, past the limit of {max_cells:,}")
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1] if left < width else []:
@@ -33,18 +39,8 @@ def as_shown(value: Any) -> str:
 
 
 if __name__ == "__main__":
-    if sys.platform == "linux":
-        import resource
-
-        if not 0 <= resource.getrlimit(resource.RLIMIT_DATA)[0] < MAX_MEMORY:
-            resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
     try:
-        book = CalamineWorkbook.from_path(sys.argv[1])
-        titles = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-        if not titles:
-            raise ValueError("it has no worksheet")
-        sheets = {t: as_text(book.get_sheet_by_name(t, load_merged_cells=True)) for t in titles}
-        print(json.dumps(sheets))
+        print(json.dumps(as_texts(**json.load(sys.stdin))))
     except Exception as error:  # calamine meets a damaged file with errors of many types
-        sys.stdout.buffer.write(str(error).encode(errors="replace"))
-        sys.exit(1)
+        cause = as_shown(error)[:200]
+        sys.exit(f"it is damaged or too large ({cause}). Copy the table to a new workbook")

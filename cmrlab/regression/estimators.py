@@ -288,5 +288,3 @@ class CMRCV(Estimator):
 def _require_lambda_max(data: Standardized, instead: str) -> None:
     if data.lambda_max == math.inf:
         raise ValueError(f"No lam makes B zero under {data.problem.g}, so give {instead} yourself.")
-
-

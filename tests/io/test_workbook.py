@@ -1,14 +1,11 @@
 """What only a workbook has: merged cells, formulas, styles, and ways to be damaged."""
 
-import io
 import re
 
 import pytest
 from openpyxl.styles import Font
-from python_calamine import load_workbook
 from tables import SHEET, T, as_workbook, fit_T, rewritten
 
-from cmrlab.io import workbook, workbook_child
 from cmrlab.io.dataset import Selection
 from cmrlab.io.preparation import prepare
 
@@ -94,15 +91,12 @@ def test_a_damaged_or_oversized_workbook(cli, form):
 
 @pytest.mark.parametrize(
     ("limit", "value", "cause"),
-    [("MAX_WORKBOOK_BYTES", 1000, "past the limit of 1,000"), ("MAX_SECONDS", 0, "in 0 s")],
+    [
+        ("workbook.MAX_WORKBOOK_BYTES", 1000, "past the limit of 1,000"),
+        ("workbook.MAX_CELLS", 14, "spans 15 cells"),
+        ("child.MAX_SECONDS", 0, "in 0 s"),
+    ],
 )
 def test_size_and_time_are_limited(cli, monkeypatch, limit, value, cause):
-    monkeypatch.setattr(workbook, limit, value)
+    monkeypatch.setattr(f"cmrlab.io.{limit}", value)
     assert cause in fit_T(cli, "t.xlsx", PLAIN).err
-
-
-def test_the_cells_of_a_sheet_are_limited(monkeypatch):
-    monkeypatch.setattr(workbook_child, "MAX_CELLS", 14)
-    sheet = load_workbook(io.BytesIO(PLAIN)).get_sheet_by_index(0, load_merged_cells=True)
-    with pytest.raises(ValueError, match="spans 15 cells"):
-        workbook_child.as_text(sheet)
