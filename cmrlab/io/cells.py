@@ -1,15 +1,12 @@
 """From a file of delimited text to rows of cells. What the cells mean is decided elsewhere."""
 
+import codecs
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-
-from charset_normalizer import from_bytes
 
 from cmrlab.io import files
 from cmrlab.io.numerals import is_numeral
@@ -19,7 +16,13 @@ MAX_CELLS, MAX_COLUMNS = 50_000_000, 1_000_000
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
 SAMPLE_LINES, SAMPLE_CHARACTERS = 400, 2**21  # from which the separator is found
 QUOTED = re.compile(r'"(?<![^,;\t \n]")[^"]*"')  # from the start of a cell
-OTHER_ENCODING = "save it as UTF-8, or give its code page, as in --encoding cp1251"
+OTHER_ENCODING = "save it as UTF-8, or give its encoding, as in --encoding cp1251"
+# After a byte-order mark, the first that fits. A table has too few words for a detector, which
+# takes Windows-1252, and even UTF-8, for something else. Latin-1 fits all that is left.
+CODE_PAGES = "cp1252", "latin-1"
+ENCODINGS = "utf-8", *CODE_PAGES
+# Another script comes out as control codes, or as runs of accents and signs that are no ruled line.
+GARBLED = re.compile(r"[\x80-\x9f]|[À-ÿ]{3}|([^\0-\x7f])(?!\1)[^\0-\x7f]{3}")
 
 
 class TableRow(NamedTuple):
@@ -77,23 +80,31 @@ def require_cells(height: int, width: int) -> None:
 
 
 def _decoded(content: bytes, encoding: str | None) -> tuple[str, bool]:
+    """The text, and whether its code page is a guess."""
+    from bs4 import UnicodeDammit  # slow to import
+
     if encoding is not None:
         try:
             return content.decode(encoding).removeprefix("\ufeff"), False
         except (LookupError, UnicodeError) as error:
             raise ValueError(f"--encoding {encoding} does not read it ({error})") from None
-    with suppress(UnicodeDecodeError):  # a detector would take some valid UTF-8 for Windows-1252
-        return content.decode(json.detect_encoding(content)), False
-    # The few accents of a table cannot tell code pages apart, so only the commonest is allowed.
-    if (found := from_bytes(content, cp_isolation=["cp1252"]).best()) is None:
-        raise ValueError(f"it is not text, or its encoding is unclear. For text, {OTHER_ENCODING}")
-    return str(found), True
+    if not content.strip(codecs.BOM_UTF8 + codecs.BOM_UTF32):
+        raise ValueError("it is empty")
+    found = UnicodeDammit(content, user_encodings=ENCODINGS)
+    text, is_guess = str(found.unicode_markup), found.original_encoding in CODE_PAGES
+    if is_guess and (garbled := GARBLED.search(text)):
+        line = text.count("\n", 0, garbled.start()) + 1
+        raise ValueError(f"line {line} is not UTF-8 or Windows-1252. For text, {OTHER_ENCODING}")
+    return text, is_guess
 
 
 def _separator(text: str) -> str:
     if (position := text.find("\0")) >= 0:
         line = text.count("\n", 0, position) + 1
-        raise ValueError(f"line {line} has a NUL byte, so it is damaged or is not text")
+        raise ValueError(
+            f"line {line} has a NUL byte, so it is damaged or is not text. For UTF-16 with no "
+            "byte-order mark, give --encoding utf-16-le or utf-16-be"
+        )
     sample = QUOTED.sub("0", text[:SAMPLE_CHARACTERS]).split("\n", SAMPLE_LINES)
     lines = [line.strip(" ") for line in sample[:SAMPLE_LINES] if re.search(r"\w", line)]
 

@@ -51,8 +51,7 @@ FORMS = {
     "CRLF and empty rows": (CLEAN.replace("\n", "\r\n\r\n,,,\r\n"), ""),
     "cp1252": (EUROPEAN.encode("cp1252"), "text in Windows-1252"),
     "UTF-16": (CLEAN.replace(",", "\t").encode("utf-16"), ""),
-    "UTF-16 without its mark": (CLEAN.encode("utf-16-le"), ""),
-    "UTF-16, big-endian": (CLEAN.encode("utf-16-be"), ""),
+    "UTF-16, big-endian": (("\ufeff" + CLEAN).encode("utf-16-be"), ""),
     "UTF-32": (CLEAN.encode("utf-32"), ""),
     "decomposed accents": (unicodedata.normalize("NFD", CLEAN), ""),
     "spaces": (CLEAN.replace(",", " , "), ""),
@@ -236,18 +235,26 @@ def test_a_decimal_mark_may_first_show_far_down(read):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "name"),
-    [("cp1251", "масса тела"), ("cp1250", "šířka"), ("gbk", "重量"), ("shift_jis", "重さ")],
+    ("encoding", "name", "status"),
+    [
+        ("cp1251", "вес", 2),
+        ("cp1253", "ύψος", 2),
+        ("gbk", "重量", 2),
+        ("shift_jis", "重さ", 2),
+        ("utf-16-le", "a", 2),
+        ("cp1250", "šířka", 0),  # its bytes are Windows-1252 too
+    ],
 )
-def test_another_code_page_is_asked_for_and_then_read(cli, encoding, name):
+def test_another_encoding_is_asked_for_and_then_read(cli, encoding, name, status):
     content = as_csv([[name, "b", "y"], *T[1:]]).encode(encoding)
     result = fit_T(cli, "t.csv", content)
+    assert result.status == status
     assert "--encoding" in result.out + result.err
     coef = fit_T(cli, "t.csv", content, "--encoding", encoding).data["coef"]
     assert coef[name]["y"] == pytest.approx(7)
 
 
-@pytest.mark.parametrize("name", ["°C", "année", "µg", "Größe", "€/m²", "x ± σ", "℃ № ㎡", "✅"])
+@pytest.mark.parametrize("name", ["°C", "année", "µg", "Größe", "€/m²", "W/m²·°C", "créée", "≥5", "x ± σ", "℃ № ㎡", "✅"])
 def test_a_few_accents_or_symbols_are_read_right(read, name):
     text = as_csv([[name, "y"], [1, 2]])
     encodings = ["utf-8", "cp1252"] if max(name) < "Ā" or "€" in name else ["utf-8"]
