@@ -1,4 +1,4 @@
-"""What each column of a table is, judged by its cells and, for whole numbers, by its name."""
+"""What each column of a table is, judged by its cells and, for whole numbers, by its name too."""
 
 import re
 import unicodedata
@@ -12,6 +12,9 @@ from cmrlab.io.data_table import DataTable
 
 MOST_LEVELS = 100  # of a category; more are names of things, such as towns or people
 FEWEST_COUNTED = 10  # in fewer rows, 1, 2, 3, ... may well be doses
+# Serial numbers such as 1001, 1002, ... or 240017, 240018, 240020, ... are packed too closely to be
+# measured without a tie. Smaller ones are as often years, ages or days.
+FIRST_SERIAL, LEAST_SERIAL = 1001, 10_000
 MOST_CODES = 12  # the whole numbers of a category such as 0, 1, 2, "3 or more"
 FEWEST_WORDS, LEAST_WORD_SHARE = 3, 0.05  # among such codes; rarer words are strays
 
@@ -91,7 +94,9 @@ def _label_kind(name: str, values: Any, has_words: bool) -> Kind | None:
     counts = are_distinct and values.min() in (0, 1) and np.ptp(values) == count - 1
     if counts and (is_label or (count >= FEWEST_COUNTED and not has_words)):
         return Kind.COUNTER
-    return Kind.IDENTIFIER if is_label else None
+    is_packed = are_distinct and count >= FEWEST_COUNTED and np.ptp(values) < 2 * count
+    is_serial = is_packed and (values.min() == FIRST_SERIAL or values.min() >= LEAST_SERIAL)
+    return Kind.IDENTIFIER if is_label or (is_serial and not has_words) else None
 
 
 def _kind_of_words(words: Counter[str], values: Any, is_whole: bool) -> Kind:

@@ -254,7 +254,10 @@ def test_another_encoding_is_asked_for_and_then_read(cli, encoding, name, status
     assert coef[name]["y"] == pytest.approx(7)
 
 
-@pytest.mark.parametrize("name", ["°C", "année", "µg", "Größe", "€/m²", "W/m²·°C", "créée", "≥5", "x ± σ", "℃ № ㎡", "✅"])
+@pytest.mark.parametrize(
+    "name",
+    ["°C", "année", "µg", "Größe", "€/m²", "W/m²·°C", "créée", "≥5", "x ± σ", "℃ № ㎡", "✅"],
+)
 def test_a_few_accents_or_symbols_are_read_right(read, name):
     text = as_csv([[name, "y"], [1, 2]])
     encodings = ["utf-8", "cp1252"] if max(name) < "Ā" or "€" in name else ["utf-8"]

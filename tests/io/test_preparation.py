@@ -35,6 +35,8 @@ def prepared(tmp_path):
         ("n", RNG.permutation(N) + 1, "counts the rows"),
         ("PatientID", repeated(1007, 1012, 1100, 1500), "identifiers"),
         ("sample no.", range(500, 500 + 3 * N, 3), "identifiers"),
+        ("Kundennr", range(1001, 1001 + N), "identifiers"),
+        ("dossier", 240_000 + RNG.permutation(3 * N // 2)[:N], "identifiers"),
         ("id", [*range(1, N), "X"], "counts the rows"),
         ("caseid", [f"c{i // 2}" for i in range(N)], "identifiers"),
         ("name", [f"S{i:02}" for i in range(N)], "names or free text"),
@@ -68,6 +70,9 @@ def test_a_counter_in_a_short_table(cli, name):
     [
         ("day", range(100, 100 + N)),
         ("age", range(20, 20 + N)),
+        ("année", range(1981, 1981 + N)),
+        ("pressure", (101_325 + 10 * X).round()),
+        ("odometer", range(52_000, 52_000 + 3 * N, 3)),
         ("ID", X / 10),  # an inner diameter
         ("acid", repeated(1, 5, 7)),
         ("case", repeated(0, 1)),
