@@ -29,7 +29,8 @@ def require_numbers(table: DataTable, columns: Sequence[int], complete: bool = F
             shown.append(f"  and {len(rows) - MOST_CELLS:,} more in that column")
     if len(bad) > MOST_COLUMNS:
         shown.append(f"  and cells in {len(bad) - MOST_COLUMNS:,} more of its columns")
-    advice = "Write plain numbers, or remove a row that holds units, totals or notes"
+    advice = "Write plain numbers" + ("" if complete else " and leave a missing value empty")
+    advice += ", or remove a row that holds units, totals or notes"
     if any(map(is_numeral, words)):
         advice += f". Use one decimal mark, which here is {grid.mark!r}"
     if "" in words and ", sheet " in table.source:

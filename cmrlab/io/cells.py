@@ -16,6 +16,7 @@ MAX_CELLS, MAX_COLUMNS = 50_000_000, 1_000_000
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
 SAMPLE_LINES, SAMPLE_CHARACTERS = 400, 2**21  # from which the separator is found
 QUOTED = re.compile(r'"(?<![^,;\t \n]")[^"]*"')  # from the start of a cell
+OTHER_FORMAT = "Save another format as CSV or .xlsx"
 OTHER_ENCODING = "save it as UTF-8, or give its encoding, as in --encoding cp1251"
 # After a byte-order mark, the first that fits. A table has too few words for a detector, which
 # takes Windows-1252, and even UTF-8, for something else. Latin-1 fits all that is left.
@@ -94,7 +95,9 @@ def _decoded(content: bytes, encoding: str | None) -> tuple[str, bool]:
     text, is_guess = str(found.unicode_markup), found.original_encoding in CODE_PAGES
     if is_guess and (garbled := GARBLED.search(text)):
         line = text.count("\n", 0, garbled.start()) + 1
-        raise ValueError(f"line {line} is not UTF-8 or Windows-1252. For text, {OTHER_ENCODING}")
+        raise ValueError(
+            f"line {line} is not UTF-8 or Windows-1252. {OTHER_FORMAT}. For text, {OTHER_ENCODING}"
+        )
     return text, is_guess
 
 
@@ -102,8 +105,8 @@ def _separator(text: str) -> str:
     if (position := text.find("\0")) >= 0:
         line = text.count("\n", 0, position) + 1
         raise ValueError(
-            f"line {line} has a NUL byte, so it is damaged or is not text. For UTF-16 with no "
-            "byte-order mark, give --encoding utf-16-le or utf-16-be"
+            f"line {line} has a NUL byte, so it is damaged or is not text. {OTHER_FORMAT}. "
+            "For UTF-16 with no byte-order mark, give --encoding utf-16-le or utf-16-be"
         )
     sample = QUOTED.sub("0", text[:SAMPLE_CHARACTERS]).split("\n", SAMPLE_LINES)
     lines = [line.strip(" ") for line in sample[:SAMPLE_LINES] if re.search(r"\w", line)]

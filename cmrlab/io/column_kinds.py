@@ -20,7 +20,7 @@ FEWEST_WORDS, LEAST_WORD_SHARE = 3, 0.05  # among such codes; rarer words are st
 
 IDENTIFIER = re.compile(
     r"(.* |case|pat|person|record|sample|study|user)?(id|identifier)|id( .*|code|no|num)"
-    r"|row ?names?|(subject|subj|patient|participant)(id)?"
+    r"|row ?names?|(subject|subj|patient|participant)(id| no| nr| number)?"
 )
 SERIAL = re.compile(r"(row|case|obs|observation|sample|record|serial)( no| number)?|index|no|nr")
 DATE_NAME = re.compile(r"(.* )?((?<!\bto )date|datetime|timestamp)|date .*")

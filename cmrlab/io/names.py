@@ -30,13 +30,16 @@ def positions(option: str, typed: Sequence[str], names: Sequence[str]) -> list[i
     keys, columns, found = list(map(_key, names)), dict[str, list[int]](), list[int]()
     for j, key in enumerate(keys):
         columns.setdefault(key, []).append(j)
-    for name in _rejoined(typed, set(keys)):
-        if not (alike := columns.get(key := _key(name))):
-            (nearest,) = difflib.get_close_matches(key, keys, n=1, cutoff=0)
-            raise ValueError(
-                f"{option} names {name!r}, but there is no such column. The nearest is "
-                f"{names[keys.index(nearest)]!r}, of {listed(filter(None, names))}"
-            )
+    wanted = _rejoined(typed, set(keys))
+    if lacking := [name for name in wanted if _key(name) not in columns]:
+        (nearest,) = difflib.get_close_matches(_key(lacking[0]), keys, n=1, cutoff=0)
+        others = f". Nor is there {listed(lacking[1:])}" if lacking[1:] else ""
+        raise ValueError(
+            f"{option} names {lacking[0]!r}, but there is no such column. The nearest is "
+            f"{names[keys.index(nearest)]!r}, of {listed(filter(None, names))}{others}"
+        )
+    for name in wanted:
+        alike = columns[_key(name)]
         alike = [j for j in alike if names[j] == tidy(name)] or alike
         if len({names[j] for j in alike}) > 1:
             raise ValueError(f"{option} {name!r} may mean any of {listed(names[j] for j in alike)}")

@@ -68,6 +68,9 @@ def _prepare_table(table: DataTable, keep: Sequence[str], groups: str | None) ->
         raise ValueError(f"the options give {table.listed(sorted(both))} two roles; choose one")
     kinds = {j: kind_of(table, j, j in kept) for j in table.others if j not in grouping}
     numeric = [j for j in kinds if kinds[j] is Kind.NUMBER]
+    wordy = [j for j in targets if np.isnan(table.grid.numbers[:, j]).all()]
+    if texts := [j for j in wordy if kind_of(table, j) is Kind.CATEGORY]:
+        raise ValueError(f"a response must be numbers, but {table.listed(texts)} holds categories")
     require_numbers(table, numeric + targets)
     refuse_totals(table.grid.numbers[:, numeric + targets], table.grid.lines)
 

@@ -101,9 +101,14 @@ def _with_gaps(name: str, A: Any, ensure_2d: bool = True) -> Array:
     """A masked entry becomes NaN."""
     if np.ma.isMaskedArray(A):
         A = np.where(np.ma.getmaskarray(A), np.nan, A.data)
-    return check_array(
-        A, dtype=np.float64, ensure_2d=ensure_2d, ensure_all_finite="allow-nan", input_name=name
-    )
+    try:
+        return check_array(
+            A, dtype=np.float64, ensure_2d=ensure_2d, ensure_all_finite="allow-nan", input_name=name
+        )
+    except (TypeError, ValueError) as error:  # which do not say where a word or a date is
+        if isinstance(A, pd.DataFrame) and (odd := [*A.select_dtypes(exclude=["number", "bool"])]):
+            error.add_note(f"These columns of {name} are not numbers: {odd}.")
+        raise
 
 
 def _precision(table: Any, columns: int) -> Array:

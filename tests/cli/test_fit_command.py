@@ -184,6 +184,7 @@ def test_the_way_of_saving_does_not_change_the_fit(cli):
     [
         ("x,site,idle\n1,N,u\n2,East,u\n", [], "'site' has 'East' in line 3; the fit saw only 'N'"),
         ("x,idle\n1,u\n", [], "the fit names 'site', but there is no such column"),
+        ("x\n1\n", [], "Nor is there 'idle'"),
         ("x,site,idle\nlow,N,u\n", [], "line 2, column 1 ('x') has 'low'"),
         ("x,site,idle\n1,N,u\n", ["--p", 1], "leave out 'site', 'idle' with --ignore"),
         ("x,site,idle\n1,N,u\n", ["--groups", "x"], "line 5 has none"),

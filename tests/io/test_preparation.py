@@ -39,6 +39,7 @@ def prepared(tmp_path):
         ("dossier", 240_000 + RNG.permutation(3 * N // 2)[:N], "identifiers"),
         ("id", [*range(1, N), "X"], "counts the rows"),
         ("caseid", [f"c{i // 2}" for i in range(N)], "identifiers"),
+        ("Patient No.", [f"P{i // 2}" for i in range(N)], "identifiers"),
         ("name", [f"S{i:02}" for i in range(N)], "names or free text"),
         ("ticket", [f"PC{i}" if i % 3 else 7 * i for i in range(N)], "names or free text"),
         ("note", ["redo", "late, wet", *[""] * (N - 2)], "names or free text"),
@@ -132,6 +133,11 @@ def test_all_stray_words_come_at_once(prepared):
         "  line 41, column 1 ('x') has 'b'",
         "  line 41, column 2 ('y') has 'c'",
     ]
+
+
+def test_a_category_is_no_response(prepared):
+    with pytest.raises(ValueError, match="a response must be numbers, but 'y' holds categories"):
+        prepared({"y": repeated("F", "M")})
 
 
 def test_keep_overrules_the_judgement(prepared):

@@ -1,6 +1,7 @@
 """Missing features are filled from the training rows alone."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.impute import SimpleImputer
@@ -40,3 +41,8 @@ def test_nothing_is_filled_unasked_or_in_a_sparse_X():
     for model, given in (CMR(1), X), (CMR(1, fill=True), sparse.csr_array(X)):
         with pytest.raises(ValueError, match="NaN"):
             model.fit(given, Y)
+
+
+def test_a_column_of_words_is_named_and_never_filled():
+    with pytest.raises(ValueError, match=r"not numbers: \['site'\]"):
+        CMR(1, fill=True).fit(pd.DataFrame({"x": X[:, 0], "site": "North"}), Y)
