@@ -63,10 +63,12 @@ def as_features(X: Any, fill: bool) -> Any:
         X = X.tocsr(copy=True)  # SciPy sorts and sums entries in place, even to find a maximum
         X.sum_duplicates()
         return check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
-    X = _with_gaps("X", X)
-    if not fill and np.isnan(X).any():
-        raise ValueError("Input X contains NaN or masked entries. Fill them, or set fill=True.")
-    return X
+    features = _with_gaps("X", X)
+    if not fill and np.isnan(features).any():
+        is_masked = np.ma.isMaskedArray(X) and np.ma.is_masked(X)
+        found = "has masked entries" if is_masked else "contains NaN"
+        raise ValueError(f"Input X {found}. Fill the gaps yourself, or set fill=True.")
+    return features
 
 
 def filled(X: Any, values: Array | float) -> Any:

@@ -183,7 +183,7 @@ class Standardized:
 def centred_responses(sample: Sample, fit_intercept: bool) -> tuple[Array, Array, Array]:
     """Y centred and weighted, with zeros where it is missing; its means; and its spreads."""
     weights = sample.weights[:, None] * sample.observed
-    Y, totals = np.where(sample.observed, sample.Y, 0), weights.sum(axis=0)
+    Y, totals = filled(sample.Y, 0), weights.sum(axis=0)
     mean = np.zeros(len(totals))
     for _ in range(2 if fit_intercept else 0):  # again for what rounding left of a large mean
         shift = np.einsum("ik,ik->k", weights, Y) / totals
