@@ -24,6 +24,7 @@ Error: TypeAlias = Callable[[Problem, Array], float]  # the relative excess of B
 
 EXPLAINED = 0.01  # another problem may leave this share of an error unexplained
 CONIC_TOLERANCE = 1e-7  # as tight as an interior-point method reliably gets on power cones
+GLANCE = 0.3  # seconds for each of many suspects; one that is cut short just explains nothing
 
 
 class OtherProblem(NamedTuple):
@@ -50,7 +51,7 @@ class _Variant(NamedTuple):
 
     def excess(self, problem: Problem, B: Array, factor: Factor = lambda problem: 1) -> float:
         other, B = self.of(problem, B, factor(problem))
-        return Certificate.of(other, B, solve_quietly(other, tol=1e-9, max_time=0.3).U).gap
+        return Certificate.of(other, B, solve_quietly(other, tol=1e-9, max_time=GLANCE).U).gap
 
     def revealed_factor(self, problem: Problem, B: Array) -> float:
         """At an optimum the penalty's slope along B balances the loss's, which gives away lam."""
