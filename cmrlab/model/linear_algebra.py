@@ -8,6 +8,7 @@ from cmrlab.model.inputs import Array
 
 LIFTS = 0, 1e-14, 1e-12, 1e-10, 1e-7
 SMALLEST_BLOCK = 24
+BAND, PANEL = 64, 192  # columns: enough for products to run at full speed
 
 
 def svd(A: Array) -> tuple[Array, Array, Array]:
@@ -30,6 +31,41 @@ def inverse_factor(A: Array) -> Array:
             lifted = A * (1 + share * np.eye(A.shape[-1])) if share else A
             return _inverse_of_lower(np.linalg.cholesky(lifted))
     raise np.linalg.LinAlgError("The matrix is not positive definite.")
+
+
+def lower_times(W: Array, X: Array) -> Array:
+    """WX for a stack of lower triangular W, in bands of rows that skip most of the zeros."""
+    n = W.shape[-1]
+    product = np.empty((*W.shape[:-1], X.shape[1]), W.dtype)
+    for i in range(0, n, BAND):
+        np.matmul(W[:, i : i + BAND, : i + BAND], X[: i + BAND], out=product[:, i : i + BAND])
+    return product
+
+
+class Cholesky:
+    """A = LLᵀ, for a few solves with a large A. It costs a third of `inverse_factor`.
+
+    L takes the place of A's lower triangle, one panel of columns at a time.
+    """
+
+    def __init__(self, A: Array) -> None:
+        self.L = L = A
+        self.blocks: list[tuple[int, int, Array]] = []  # on the diagonal: from, to, the inverse
+        for i in range(0, len(A), PANEL):
+            j = min(i + PANEL, len(A))
+            panel = A[i:, i:j] - L[i:, :i] @ L[i:j, :i].T
+            W = inverse_factor(panel[: j - i])
+            L[j:, i:j] = panel[j - i :] @ W.T
+            self.blocks.append((i, j, W))
+
+    def solve(self, b: Array) -> Array:
+        x = b.copy()
+        for i, j, W in self.blocks:
+            x[i:j] = W @ (x[i:j] - self.L[i:j, :i] @ x[:i])
+        for i, j, W in reversed(self.blocks):
+            x[i:j] = x[i:j] @ W
+            x[:i] -= x[i:j] @ self.L[i:j, :i]
+        return x
 
 
 def _inverse_of_lower(L: Array) -> Array:

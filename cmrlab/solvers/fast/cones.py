@@ -19,6 +19,8 @@ from cmrlab.model.norms import row_norms
 
 Move = tuple[Array, ...]  # a step: dg, db, dt, and then those of any further variables
 
+CENTRAL = 3  # a product within this factor of μ needs no correction
+
 
 class Cones(ABC):
     g: Array
@@ -35,6 +37,13 @@ class Cones(ABC):
     @abstractmethod
     def aim(self, mu: float, predicted: Move | None) -> Array:
         """c. A predicted step supplies the products' second-order terms; with none, μ is 0."""
+
+    def corrected(self, mu: float, move: Move, alpha: float) -> Array | None:
+        """Gondzio's c: the last aim, plus a pull on the products that α·move leaves far from μ.
+
+        None where steps are long enough without it.
+        """
+        return None
 
     @abstractmethod
     def move(self, dg: Array) -> Move:
@@ -209,6 +218,14 @@ class Lifted(Cones):
             self.r, self.r0 = self.r + (mu - ds * dz) / self.s, self.r0 + (mu - ds0 * dt) / self.s0
         return self.move(np.zeros(self.g.shape))[1]
 
+    def corrected(self, mu: float, move: Move, alpha: float) -> Array:
+        def pull(products: Array) -> Array:
+            return np.maximum(products.clip(mu / CENTRAL, mu * CENTRAL) - products, -mu * CENTRAL)
+
+        t, s, z, s0 = self._after(move, alpha)
+        self.r, self.r0 = self.r + pull(s * z) / self.s, self.r0 + pull(s0 * t) / self.s0
+        return self.move(np.zeros(self.g.shape))[1]
+
     def move(self, dg: Array) -> Move:
         pull = (self.r[:, 0] + self.r[:, 1] + self.misfit + self.skew * dg) * self.give
         dt = (self.r0 * self.s0 / self.t + _dot(self.omega, pull)) / self.stiffness
@@ -222,16 +239,19 @@ class Lifted(Cones):
         return 1 / float(np.max([(-dA / A).max(initial=1e-300) for A, dA in pairs]))
 
     def products(self, move: Move | None = None, alpha: float = 0) -> float:
-        t, s, z, s0 = now = self.t, self.s, self.z, self.s0
-        if move is not None:
-            t, s, z, s0 = (A + alpha * dA for A, dA in zip(now, move[2:], strict=True))
+        t, s, z, s0 = self._after(move, alpha)
         return float(np.vdot(s, z) + np.vdot(s0, t))
 
     def stepped(self, move: Move, alpha: float) -> Self:
         """Where Σa^q has outrun its tangent, a and g shrink, and G = XᵀU takes that up."""
-        _, _, dt, ds, dz, ds0 = move
-        s = _within(self.s + alpha * ds, self.q, 1 - self.q * (self.s0 + alpha * ds0))
-        return self.rebuilt(s, self.z + alpha * dz, self.t + alpha * dt)
+        t, s, z, s0 = self._after(move, alpha)
+        return self.rebuilt(_within(s, self.q, 1 - self.q * s0), z, t)
+
+    def _after(self, move: Move | None, alpha: float) -> tuple[Array, ...]:
+        now = self.t, self.s, self.z, self.s0
+        if move is None:
+            return now
+        return tuple(A + alpha * dA for A, dA in zip(now, move[2:], strict=True))
 
 
 def _within(s: Array, q: float, most: Array) -> Array:

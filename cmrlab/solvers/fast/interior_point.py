@@ -28,6 +28,10 @@ MOST_IDLE_STEPS = 5  # once the path is within tol, steps that do not halve the 
 ENTRY = 5000  # the price of the cones, for each entry of B
 KEEP_PACE = 0.3  # the products must not run ahead of what else is wrong in the cones
 TO_BOUNDARY = 0.99
+HIGHEST_AIM = 0.1  # of the gap, however short the predictor was: the correctors make up for it
+ACCURACY = 1e-3  # of the gap: what a step's equations may leave unsolved
+# A step below LONG is corrected, towards one that is longer by BOLDER. That saves a quarter of them.
+LONG, BOLDER, MOST_CORRECTORS = 0.9, 0.5, 3
 FIRST_GAP = 1.0  # of the objective at B = 0, for the losses; the rows have their share beside it
 LOSS_SHARE = 0.3  # of the rows' part of the gap: a loss that is held to less cuts every step short
 NO_FURTHER = 0.01  # of tol: aiming below it at once would lose digits for nothing
@@ -37,6 +41,8 @@ REFIT_FROM, REFITS = 10, 2  # times tol; passes
 # A wide X is worked on a changing set of rows, if one step on all of them would cost this much.
 WIDE, COSTLY = 3, 1e8
 SPARE_ROWS, GROWTH, MOST_DROPS = 10, 0.5, 2
+
+Step = tuple[Move, Move, float]  # of the rows, of the losses, and the multiple that stays inside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +107,8 @@ class _CentralPath:
                 equations = NormalEquations(X, rows, losses, self.goal)
 
                 # The predictor aims at a gap of 0. How near it gets says how far to aim.
-                row_move, loss_move, alpha = self._step(equations, 0, None, None)
+                aims = self.penalties.aim(0, None), self.losses.aim(0, None)
+                row_move, loss_move, alpha = self._step(equations, *aims)
                 if not (alpha := min(alpha, 1)) > 0:
                     return
                 point = self._answer(equations, row_move, loss_move, alpha, gap < REFIT_FROM * tol)
@@ -115,10 +122,10 @@ class _CentralPath:
                 left = self.penalties.products(row_move, alpha)
                 left += self.losses.products(loss_move, alpha)
                 behind = KEEP_PACE * min(self.penalties.unsettled, gap)
-                aim = max((left / gap) ** 3 * gap, behind, min(NO_FURTHER * tol, gap / 4))
+                aim = max(min((left / gap) ** 3, HIGHEST_AIM) * gap, behind, min(NO_FURTHER * tol, gap / 4))
                 mu = aim / self.count
 
-                row_move, loss_move, alpha = self._step(equations, mu, row_move, loss_move)
+                row_move, loss_move, alpha = self._corrector(equations, mu, row_move, loss_move)
                 alpha = min(TO_BOUNDARY * alpha, 1)
                 self.penalties = self.penalties.stepped(row_move, alpha)
                 self.losses = self.losses.stepped(loss_move, alpha)
@@ -127,15 +134,29 @@ class _CentralPath:
                 if len(self.rows) < len(drops) or drops.min() < MOST_DROPS:
                     self._exchange_rows(drops)
 
-    def _step(
-        self, equations: NormalEquations, mu: float, row_move: Move | None, loss_move: Move | None
-    ) -> tuple[Move, Move, float]:
-        """Newton's step to the path's point for mu, and the multiple of it that stays inside."""
+    def _corrector(
+        self, equations: NormalEquations, mu: float, row_move: Move, loss_move: Move
+    ) -> Step:
+        """The step to the path's point for mu, given the predictor's moves."""
+        loss_aim = self.losses.aim(mu * self.weight, loss_move)
+        step = self._step(equations, self.penalties.aim(mu, row_move), loss_aim)
+        for _ in range(MOST_CORRECTORS):
+            row_move, loss_move, alpha = step
+            if alpha > LONG:
+                break
+            if (row_aim := self.penalties.corrected(mu, row_move, min(alpha + BOLDER, 1))) is None:
+                break
+            if not (trial := self._step(equations, row_aim, loss_aim))[2] > alpha:
+                break
+            step = trial
+        return step
+
+    def _step(self, equations: NormalEquations, row_aim: Array, loss_aim: Array) -> Step:
+        """Newton's step for the cones' last aims."""
         X, rows, losses = equations.X, self.penalties, self.losses
         lag = X.T @ losses.g.T - rows.g  # G follows XᵀU only in the end
-        B = rows.b + rows.aim(mu, row_move) + equations.rows(lag)
-        R = losses.b + losses.aim(mu * self.weight, loss_move)
-        dU = equations.solve(self.Y - X @ B - R.T, 1e-4 * min(self.gap, self.value))
+        B, R = rows.b + row_aim + equations.rows(lag), losses.b + loss_aim
+        dU = equations.solve(self.Y - X @ B - R.T, ACCURACY * min(self.gap, self.value))
         row_move, loss_move = rows.move(X.T @ dU + lag), losses.move(dU.T)
         return row_move, loss_move, min(rows.longest(row_move), losses.longest(loss_move))
 

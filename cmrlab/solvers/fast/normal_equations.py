@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from cmrlab.model.inputs import Array
-from cmrlab.model.linear_algebra import inverse_factor
+from cmrlab.model.linear_algebra import Cholesky, inverse_factor, lower_times
 from cmrlab.solvers.fast.fast_method import LONGEST_WAIT
 from cmrlab.solvers.method import Goal
 
 # Woodbury's identity subtracts large numbers, unless D is raised by this share of v². Conjugate
 # gradients undo the damage. With 1e-10, 3 of 150 awkward problems failed, and 1e-8 is slow.
 RAISE, MOST_REFINEMENTS = 1e-9, 25
+MILD = 1e5  # while v²/D is below this, single precision leaves that subtraction two digits
 SMALL_SYSTEM = 500  # unknowns: up to here one factorisation of everything is quick, and stabler
 BATCH = 2_000_000  # entries that are formed at a time, between two looks at the clock
 
@@ -37,9 +38,10 @@ class NormalEquations:
     """
 
     def __init__(self, X: Array, rows: Linearised, losses: Linearised, goal: Goal) -> None:
-        self.X, self.rows, self.losses = X, rows, losses
+        self.X, self.rows, self.losses = (X:=np.ascontiguousarray(X)), rows, losses
         (n, w), m, is_coupled = X.shape, len(losses.D), rows.v.any()
-        self.whole = self.coupling = None
+        self.whole: Array | None = None
+        self.coupling: Cholesky | None = None
         if is_coupled and n * m <= max(w, SMALL_SYSTEM) and (n * m) ** 2 * w <= LONGEST_WAIT:
             Z = (X * rows.v.T[:, None]).reshape(n * m, w)
             M = Z @ Z.T
@@ -50,16 +52,17 @@ class NormalEquations:
             raise OutOfReach
         self.W, step = np.empty((m, n, n)), max(BATCH // (n * max(n, w)), 1)
         D, capacitance = rows.D + RAISE * rows.v**2, np.eye(w if is_coupled else 0)
+        precision = np.float32 if (rows.v**2 / D).sum(axis=1).max() < MILD else np.float64
         for some in (slice(k, k + step) for k in range(0, m, step)):
             if goal.is_overdue:
                 raise OutOfReach
             self.W[some] = W = inverse_factor(self._blocks(some, D))
             if is_coupled:
-                Z = (W.reshape(-1, n) @ X).reshape(-1, n, w) * rows.v.T[some, None]
-                Z = Z.reshape(-1, w)
-                capacitance += Z.T @ Z
+                Z = lower_times(W.astype(precision, copy=False), X.astype(precision, copy=False))
+                Z *= rows.v.T[some, None].astype(precision)
+                capacitance += Z.reshape(-1, w).T @ Z.reshape(-1, w)
         if is_coupled:
-            self.coupling = inverse_factor(capacitance)
+            self.coupling = Cholesky(capacitance)
 
     def solve(self, A: Array, accuracy: float) -> Array:
         """By conjugate gradients, with the factorisation as their preconditioner."""
@@ -83,7 +86,7 @@ class NormalEquations:
         return self.X @ self.rows(self.X.T @ U) + self.losses(U.T).T
 
     def _blocks(self, some: slice, D: Array) -> Array:
-        scaled, v = self.X * np.sqrt(D.T[some, None]), self.losses.v[some]
+        scaled, v = self.X * np.sqrt(D.T[some, None], order='C'), self.losses.v[some]
         M = scaled @ scaled.swapaxes(1, 2) + v[:, :, None] * v[:, None]
         np.einsum("kii->ki", M)[:] += self.losses.D[some]
         return M
@@ -94,7 +97,7 @@ class NormalEquations:
         U = self._by_blocks(A)
         if self.coupling is None:
             return U
-        y = self.coupling @ np.einsum("jk,jk->j", self.rows.v, self.X.T @ U) @ self.coupling
+        y = self.coupling.solve(np.einsum("jk,jk->j", self.rows.v, self.X.T @ U))
         return U - self._by_blocks(self.X @ (self.rows.v * y[:, None]))
 
     def _by_blocks(self, A: Array) -> Array:
