@@ -38,8 +38,10 @@ class NormalEquations:
     """
 
     def __init__(self, X: Array, rows: Linearised, losses: Linearised, goal: Goal) -> None:
-        self.X, self.rows, self.losses = (X:=np.ascontiguousarray(X)), rows, losses
+        self.X, self.rows, self.losses = X, rows, losses
         (n, w), m, is_coupled = X.shape, len(losses.D), rows.v.any()
+        self._directions: Array = np.zeros((0, n * m))
+        self._images = self._directions
         self.whole: Array | None = None
         self.coupling: Cholesky | None = None
         if is_coupled and n * m <= max(w, SMALL_SYSTEM) and (n * m) ** 2 * w <= LONGEST_WAIT:
@@ -65,28 +67,38 @@ class NormalEquations:
             self.coupling = Cholesky(capacitance)
 
     def solve(self, A: Array, accuracy: float) -> Array:
-        """By conjugate gradients, with the factorisation as their preconditioner."""
+        """By conjugate gradients, with the factorisation as their preconditioner.
+
+        Its few poor directions are the same for every A, so those of earlier calls are kept.
+        """
         best = U = self._roughly(A)
         R = A - self._times(U)
-        least, P, last = np.linalg.norm(R), np.zeros(A.shape), np.inf
-        for _ in range(MOST_REFINEMENTS):
+        least = np.linalg.norm(R)
+        for refinement in range(MOST_REFINEMENTS):
             if not least > accuracy:
                 break
-            Z = self._roughly(R)
-            product = float(np.vdot(R, Z))
-            P, last = Z + product / last * P, product
-            image = self._times(P)
-            alpha = product / np.vdot(P, image)
-            U, R = U + alpha * P, R - alpha * image
+            if refinement or not len(self._directions):
+                self._add_direction(self._roughly(R))
+            along = self._directions @ R.ravel()
+            U = U + (along @ self._directions).reshape(A.shape)
+            R = R - (along @ self._images).reshape(A.shape)
             if (size := np.linalg.norm(R)) < least:
                 best, least = U, size
         return best
+
+    def _add_direction(self, P: Array) -> None:
+        """Conjugate to the others, and of length 1 in the matrix's own norm."""
+        P = P - (self._images @ P.ravel() @ self._directions).reshape(P.shape)
+        image = self._times(P)
+        if (square := np.vdot(P, image)) > 0:
+            self._directions = np.vstack([self._directions, P.ravel() / square**0.5])
+            self._images = np.vstack([self._images, image.ravel() / square**0.5])
 
     def _times(self, U: Array) -> Array:
         return self.X @ self.rows(self.X.T @ U) + self.losses(U.T).T
 
     def _blocks(self, some: slice, D: Array) -> Array:
-        scaled, v = self.X * np.sqrt(D.T[some, None], order='C'), self.losses.v[some]
+        scaled, v = self.X * np.sqrt(D.T[some, None], order="C"), self.losses.v[some]
         M = scaled @ scaled.swapaxes(1, 2) + v[:, :, None] * v[:, None]
         np.einsum("kii->ki", M)[:] += self.losses.D[some]
         return M
