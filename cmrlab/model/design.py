@@ -15,7 +15,7 @@ from cmrlab.model.norms import SAFE
 
 # The most that is ever made dense from a sparse X: 160 MB, and an SVD needs a few times that.
 MAX_DENSE_ENTRIES = 20_000_000
-BLOCK_ENTRIES = 2**17  # of X, read at a time: they stay in the cache from one use to the next
+BLOCK_ENTRIES = 2**19  # of X, read at a time: they stay in the cache from one use to the next
 
 
 class Design(ABC):

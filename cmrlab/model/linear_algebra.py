@@ -7,6 +7,7 @@ import numpy as np
 from cmrlab.model.inputs import Array
 
 LIFTS = 0, 1e-14, 1e-12, 1e-10, 1e-7
+RIDGE = 1e-11
 SMALLEST_BLOCK = 24
 BAND, PANEL = 64, 192  # columns: enough for products to run at full speed
 
@@ -29,8 +30,27 @@ def inverse_factor(A: Array) -> Array:
     for share in LIFTS:
         with suppress(np.linalg.LinAlgError):
             lifted = A * (1 + share * np.eye(A.shape[-1])) if share else A
-            return _inverse_of_lower(np.linalg.cholesky(lifted))
+            _invert_lower(W := np.linalg.cholesky(lifted))
+            return W
     raise np.linalg.LinAlgError("The matrix is not positive definite.")
+
+
+def inverse_factor_from_root(S: Array) -> Array:
+    """The same for A = SSᵀ, by QR. It is slower, but keeps the digits that forming A would lose."""
+    _invert_lower(W := triangular_root(S))
+    return W
+
+
+def triangular_root(S: Array) -> Array:
+    """A lower triangular L with LLᵀ = SSᵀ."""
+    return np.asarray(np.linalg.qr(S.swapaxes(-1, -2), mode="r")).swapaxes(-1, -2)
+
+
+def least_change(X: Array, weights: Array, misfit: Array) -> Array:
+    """The D of least Σ_j ‖D_j·‖²/weights_j with XD = misfit, as far as X well determines it."""
+    K = (X * weights) @ X.T
+    W = inverse_factor(K + (RIDGE * np.trace(K) or 1.0) * np.eye(len(K)))
+    return weights[:, None] * (X.T @ (W.T @ (W @ misfit)))
 
 
 def lower_times(W: Array, X: Array) -> Array:
@@ -68,13 +88,13 @@ class Cholesky:
         return x
 
 
-def _inverse_of_lower(L: Array) -> Array:
-    """By halves, so that nearly all of the work is in products."""
+def _invert_lower(L: Array) -> None:
+    """In place, and by halves, so that nearly all of the work is in products."""
     if (size := L.shape[-1]) <= SMALLEST_BLOCK:
-        return np.linalg.inv(L)
-    h, W = size // 2, np.zeros(L.shape)
-    W[..., :h, :h], W[..., h:, h:] = (
-        _inverse_of_lower(A) for A in (L[..., :h, :h], L[..., h:, h:])
-    )
-    W[..., h:, :h] = -W[..., h:, h:] @ (L[..., h:, :h] @ W[..., :h, :h])
-    return W
+        L[:] = np.linalg.inv(L)
+        return
+    h = size // 2
+    upper, corner, lower = L[..., :h, :h], L[..., h:, :h], L[..., h:, h:]
+    _invert_lower(upper)
+    _invert_lower(lower)
+    np.negative(lower @ (corner @ upper), out=corner)

@@ -31,7 +31,7 @@ def takes(problem: Problem, lams: Array) -> bool:
 def swept(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
     """A B for each of the falling lams, and the places of those that tol is not proved for."""
     sweeper, X = GramSweeper(problem, SWEEPS_PER_ORDER), problem.design
-    count = clipped(LONGEST_KERNEL / Sweeps.price(problem, 0), 1, MOST_SWEEPS)
+    count = clipped(LONGEST_KERNEL / Sweeps.price(problem, problem.d), 1, MOST_SWEEPS)
     YX, y2 = np.ascontiguousarray(X.transpose_times(problem.Y).T), column_norms(problem.Y) ** 2
     path, unproved = np.zeros((len(lams), problem.d, problem.m)), np.arange(len(lams))
     for attempt, target in enumerate(TARGETS):

@@ -6,6 +6,7 @@ the calibrated problem once that residual has length μ, which is at μ = ‖r�
 squared one at μ = σ. Either way, the residual over μ is the optimal U.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -34,11 +35,11 @@ class Homotopy(FastMethod):
         return super().takes(problem) and exponent(problem) == 1
 
     @staticmethod
-    def price_of_digit(problem: Problem, active: int) -> float | None:
-        """An eighth of the whole path's price; None if its factors would be too large."""
+    def price_of_digit(problem: Problem, active: int) -> float:
+        """An eighth of the whole path's price; infinite if its factors would be too large."""
         rank, size = min(problem.n, problem.d), min(problem.n, problem.d, 2 * active + 10)
         if 4 * rank * rank > MAX_DENSE_ENTRIES:
-            return None
+            return math.inf
         return problem.m * (PYTHON_STEP / 10 + 3 * rank * size * size) + problem.n * rank * rank
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:

@@ -15,6 +15,7 @@ import numpy as np
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.design import MAX_DENSE_ENTRIES
 from cmrlab.model.inputs import Array, Indices
+from cmrlab.model.linear_algebra import least_change
 from cmrlab.model.norms import column_norms, row_norms
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.cones import Cones, Flat, Move, Round, centred
@@ -29,14 +30,15 @@ ENTRY = 5000  # the price of the cones, for each entry of B
 KEEP_PACE = 0.3  # the products must not run ahead of what else is wrong in the cones
 TO_BOUNDARY = 0.99
 HIGHEST_AIM = 0.1  # of the gap, however short the predictor was: the correctors make up for it
-ACCURACY = 1e-3  # of the gap: what a step's equations may leave unsolved
-# A step below LONG is corrected, towards one that is longer by BOLDER. That saves a quarter of them.
+ACCURACY, PASSES = 1e-3, 3  # of the gap: what a step's equations may leave unsolved; tries at that
+# A step below LONG is corrected towards one that is longer by BOLDER, which saves a third of them.
 LONG, BOLDER, MOST_CORRECTORS = 0.9, 0.5, 3
 FIRST_GAP = 1.0  # of the objective at B = 0, for the losses; the rows have their share beside it
 LOSS_SHARE = 0.3  # of the rows' part of the gap: a loss that is held to less cuts every step short
 NO_FURTHER = 0.01  # of tol: aiming below it at once would lose digits for nothing
 FADING = -0.5  # a multiplier that the predictor cuts by more than this share is heading for zero
-REFIT_FROM, REFITS = 10, 2  # times tol; passes
+LARGE = 10  # times √gap, of the mean: one that still has this size is a twin's, and must stay
+REFIT_FROM = 10  # times tol
 
 # A wide X is worked on a changing set of rows, if one step on all of them would cost this much.
 WIDE, COSTLY = 3, 1e8
@@ -50,12 +52,12 @@ class InteriorPoint(FastMethod):
     name = "interior point"
 
     @staticmethod
-    def price_of_digit(problem: Problem, active: int) -> float | None:
-        """Of three steps; None if its matrices would be too large."""
+    def price_of_digit(problem: Problem, active: int) -> float:
+        """Of three steps; infinite if its matrices would be too large."""
         m, r = problem.m, min(problem.n, problem.d)
         w = min(problem.d, max(2 * active, WIDE * r))
         if m * r * r > MAX_DENSE_ENTRIES or r * w * (r + w) > LONGEST_WAIT:
-            return None
+            return math.inf
         return 3 * (3 * PYTHON_STEP + m * (r * (r + w) ** 2 + ENTRY * w))
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
@@ -84,6 +86,7 @@ class _CentralPath:
             self.losses = Flat(np.zeros((m, n)), sigma / self.unit)
             mu *= float(np.sum(self.Y**2 / sigma)) * self.unit / m
         self.penalties = centred(self.q, zero, mu / self.weight)
+        self.needs_qr = False  # once the equations have been hard to solve
 
     @property
     def count(self) -> float:
@@ -104,14 +107,14 @@ class _CentralPath:
             for _ in range(MOST_STEPS):
                 X, gap, tol = self.samples.columns(self.rows), self.gap, self.goal.tol * self.value
                 rows, losses = (Linearised(*x.linearised()) for x in (self.penalties, self.losses))
-                equations = NormalEquations(X, rows, losses, self.goal)
+                equations = NormalEquations(X, rows, losses, self.goal, self.needs_qr)
 
                 # The predictor aims at a gap of 0. How near it gets says how far to aim.
                 aims = self.penalties.aim(0, None), self.losses.aim(0, None)
                 row_move, loss_move, alpha = self._step(equations, *aims)
                 if not (alpha := min(alpha, 1)) > 0:
                     return
-                point = self._answer(equations, row_move, loss_move, alpha, gap < REFIT_FROM * tol)
+                point = self._answer(X, row_move, loss_move, alpha)
                 if not math.isfinite(point.objective + point.lower_bound):
                     return
                 yield point
@@ -122,7 +125,11 @@ class _CentralPath:
                 left = self.penalties.products(row_move, alpha)
                 left += self.losses.products(loss_move, alpha)
                 behind = KEEP_PACE * min(self.penalties.unsettled, gap)
-                aim = max(min((left / gap) ** 3, HIGHEST_AIM) * gap, behind, min(NO_FURTHER * tol, gap / 4))
+                aim = max(
+                    min((left / gap) ** 3, HIGHEST_AIM) * gap,
+                    behind,
+                    min(NO_FURTHER * tol, gap / 4),
+                )
                 mu = aim / self.count
 
                 row_move, loss_move, alpha = self._corrector(equations, mu, row_move, loss_move)
@@ -154,22 +161,31 @@ class _CentralPath:
     def _step(self, equations: NormalEquations, row_aim: Array, loss_aim: Array) -> Step:
         """Newton's step for the cones' last aims."""
         X, rows, losses = equations.X, self.penalties, self.losses
-        lag = X.T @ losses.g.T - rows.g  # G follows XᵀU only in the end
-        B, R = rows.b + row_aim + equations.rows(lag), losses.b + loss_aim
-        dU = equations.solve(self.Y - X @ B - R.T, ACCURACY * min(self.gap, self.value))
-        row_move, loss_move = rows.move(X.T @ dU + lag), losses.move(dU.T)
+        dG = X.T @ losses.g.T - rows.g  # G follows XᵀU only in the end
+        dU, accuracy = np.zeros(self.Y.shape), ACCURACY * min(self.gap, self.value)
+        # dB magnifies the rounding in XᵀdU. A further pass mends that, as it only adds to dG.
+        for _ in range(PASSES):
+            B = rows.b + row_aim + equations.rows(dG)
+            R = losses.b + loss_aim + equations.losses(dU.T)
+            if np.linalg.norm(misfit := self.Y - X @ B - R.T) <= accuracy:
+                break
+            more = equations.solve(misfit, accuracy)
+            dU, dG = dU + more, dG + X.T @ more
+        else:
+            self.needs_qr = True
+        row_move, loss_move = rows.move(dG), losses.move(dU.T)
         return row_move, loss_move, min(rows.longest(row_move), losses.longest(loss_move))
 
-    def _answer(
-        self, equations: NormalEquations, row_move: Move, loss_move: Move, alpha: float, refit: bool
-    ) -> Certificate:
+    def _answer(self, X: Array, row_move: Move, loss_move: Move, alpha: float) -> Certificate:
         """The predicted point, with exact zeros. Near the end, the rest makes up for those."""
-        X, stays = equations.X, 1.0 * (row_move[2] > FADING * self.penalties.t)
+        t, share = self.penalties.t, self.gap / self.value
+        stays = (row_move[2] > FADING * t) | (t > LARGE * math.sqrt(share) * t.mean())
         values = stays * (self.penalties.b + alpha * row_move[1])
-        fit = self.Y - (self.losses.b + alpha * loss_move[1]).T
-        for _ in range(REFITS if refit else 0):
-            dU = equations.solve(fit - X @ values, 1e-3 * self.goal.tol * self.value)
-            values = values + stays * equations.rows(X.T @ dU)
+        if share < REFIT_FROM * self.goal.tol:
+            misfit = self.Y - X @ values - (self.losses.b + alpha * loss_move[1]).T
+            weights = (stays * t).T  # one row of them, or for p = 1 one for each response
+            parts = zip(weights, np.hsplit(misfit, len(weights)), strict=True)
+            values = values + np.hstack([least_change(X, *part) for part in parts])
         B = np.zeros((self.samples.problem.d, values.shape[1]))
         B[self.rows] = self.unit * values
         return self.samples.certificate(B, (self.losses.g + alpha * loss_move[0]).T)

@@ -50,10 +50,10 @@ class Newton(FastMethod):
         return super().takes(problem) and (problem.p == 2 or problem.m == 1)
 
     @staticmethod
-    def price_of_digit(problem: Problem, active: int) -> float | None:
-        """A quarter of a step's; None if a step would take too long."""
+    def price_of_digit(problem: Problem, active: int) -> float:
+        """A quarter of a step's; infinite if a step would take too long."""
         step = _price_of_step(problem, min(problem.d, 1.2 * active + LEAST_ENTERING))
-        return step / 4 if step <= LONGEST_WAIT else None
+        return step / 4 if step <= LONGEST_WAIT else math.inf
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
         lam, Y, given = problem.lam, problem.Y, problem.f.fixed_sigma

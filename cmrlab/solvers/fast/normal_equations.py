@@ -1,17 +1,23 @@
 """The linear system of one interior-point step."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cmrlab.model.inputs import Array
-from cmrlab.model.linear_algebra import Cholesky, inverse_factor, lower_times
+from cmrlab.model.linear_algebra import (
+    Cholesky,
+    inverse_factor,
+    inverse_factor_from_root,
+    lower_times,
+    triangular_root,
+)
 from cmrlab.solvers.fast.fast_method import LONGEST_WAIT
 from cmrlab.solvers.method import Goal
 
 # Woodbury's identity subtracts large numbers, unless D is raised by this share of v². Conjugate
-# gradients undo the damage. With 1e-10, 3 of 150 awkward problems failed, and 1e-8 is slow.
-RAISE, MOST_REFINEMENTS = 1e-9, 25
+# gradients undo the damage. They need more steps for a larger share, and for a smaller one too.
+RAISE, MOST_REFINEMENTS = 1e-11, 25
 MILD = 1e5  # while v²/D is below this, single precision leaves that subtraction two digits
 SMALL_SYSTEM = 500  # unknowns: up to here one factorisation of everything is quick, and stabler
 BATCH = 2_000_000  # entries that are formed at a time, between two looks at the clock
@@ -37,31 +43,50 @@ class NormalEquations:
     Its matrix has a block M_k for each response, plus ZZᵀ, where Z has a column for each row's v.
     """
 
-    def __init__(self, X: Array, rows: Linearised, losses: Linearised, goal: Goal) -> None:
+    def __init__(
+        self, X: Array, rows: Linearised, losses: Linearised, goal: Goal, by_qr: bool
+    ) -> None:
+        """`by_qr` asks for the slower factorisation that near-twin features need, if small."""
         self.X, self.rows, self.losses = X, rows, losses
-        (n, w), m, is_coupled = X.shape, len(losses.D), rows.v.any()
+        (n, w), m, is_coupled = X.shape, len(losses.D), bool(rows.v.any())
         self._directions: Array = np.zeros((0, n * m))
         self._images = self._directions
         self.whole: Array | None = None
         self.coupling: Cholesky | None = None
         if is_coupled and n * m <= max(w, SMALL_SYSTEM) and (n * m) ** 2 * w <= LONGEST_WAIT:
-            Z = (X * rows.v.T[:, None]).reshape(n * m, w)
-            M = Z @ Z.T
-            np.einsum("kikj->kij", M.reshape(m, n, m, n))[:] += self._blocks(slice(None), rows.D)
-            self.whole = inverse_factor(M)
-            return
-        if is_coupled and w**3 / 2 > LONGEST_WAIT:
+            self._factorise_at_once(by_qr and n * m <= SMALL_SYSTEM)
+        elif is_coupled and w**3 / 2 > LONGEST_WAIT:
             raise OutOfReach
+        else:
+            self._factorise_by_blocks(is_coupled, goal, by_qr and n <= SMALL_SYSTEM)
+
+    def _factorise_at_once(self, by_qr: bool) -> None:
+        (n, w), m, D = self.X.shape, len(self.losses.D), self.rows.D
+        Z = (self.X * self.rows.v.T[:, None]).reshape(n * m, w)
+        if by_qr:
+            triangles = triangular_root(self._roots(slice(None), D))
+            root = _plus_blocks(np.zeros((n * m, n * m)), triangles)
+            self.whole = inverse_factor_from_root(np.c_[Z, root])
+        else:
+            self.whole = inverse_factor(_plus_blocks(Z @ Z.T, self._blocks(slice(None), D)))
+
+    def _factorise_by_blocks(self, is_coupled: bool, goal: Goal, by_qr: bool) -> None:
+        """Each M_k⁻¹ = W_kᵀW_k, and for Woodbury's identity the capacitance I + Σ Z_kᵀM_k⁻¹Z_k."""
+        X, v = self.X, self.rows.v
+        (n, w), m = X.shape, v.shape[1]
         self.W, step = np.empty((m, n, n)), max(BATCH // (n * max(n, w)), 1)
-        D, capacitance = rows.D + RAISE * rows.v**2, np.eye(w if is_coupled else 0)
-        precision = np.float32 if (rows.v**2 / D).sum(axis=1).max() < MILD else np.float64
+        D, capacitance = self.rows.D + RAISE * v**2, np.eye(w if is_coupled else 0)
+        precision: Any = np.float32 if (v**2 / D).sum(axis=1).max() < MILD else np.float64
         for some in (slice(k, k + step) for k in range(0, m, step)):
             if goal.is_overdue:
                 raise OutOfReach
-            self.W[some] = W = inverse_factor(self._blocks(some, D))
+            if by_qr:
+                self.W[some] = inverse_factor_from_root(self._roots(some, D))
+            else:
+                self.W[some] = inverse_factor(self._blocks(some, D))
             if is_coupled:
-                Z = lower_times(W.astype(precision, copy=False), X.astype(precision, copy=False))
-                Z *= rows.v.T[some, None].astype(precision)
+                Z = lower_times(self.W[some].astype(precision), X.astype(precision))
+                Z *= v.T[some, None].astype(precision)
                 capacitance += Z.reshape(-1, w).T @ Z.reshape(-1, w)
         if is_coupled:
             self.coupling = Cholesky(capacitance)
@@ -103,6 +128,12 @@ class NormalEquations:
         np.einsum("kii->ki", M)[:] += self.losses.D[some]
         return M
 
+    def _roots(self, some: slice, D: Array) -> Array:
+        """For each of these blocks an S with SSᵀ = M_k."""
+        diagonal = np.sqrt(self.losses.D[some, None]) * np.eye(len(self.X))
+        parts = self.X * np.sqrt(D.T[some, None]), self.losses.v[some, :, None], diagonal
+        return np.concatenate(parts, axis=2)
+
     def _roughly(self, A: Array) -> Array:
         if self.whole is not None:
             return (self.whole @ A.T.ravel() @ self.whole).reshape(-1, len(A)).T
@@ -114,3 +145,10 @@ class NormalEquations:
 
     def _by_blocks(self, A: Array) -> Array:
         return ((self.W @ A.T[:, :, None]).swapaxes(1, 2) @ self.W)[:, 0].T
+
+
+def _plus_blocks(A: Array, blocks: Array) -> Array:
+    """Add them along the diagonal, in place."""
+    m, n, _ = blocks.shape
+    np.einsum("kikj->kij", A.reshape(m, n, m, n))[:] += blocks
+    return A

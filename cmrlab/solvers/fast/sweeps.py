@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -41,20 +41,20 @@ class Sweeps(FastMethod):
     """
 
     name = "coordinate descent"
-    least_patience: ClassVar[int] = 8
 
     patience: int = 256
 
     @staticmethod
     def price(problem: Problem, active: int) -> float:
         """Of one sweep."""
-        return problem.d * (_price_of_row(problem) + LOOP * problem.m * problem.d)
+        return problem.d * (_price_of_row(problem) + LOOP * problem.m * active)
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
         point, progress = start, _Progress(start, self.patience)
         target = self.goal.tol  # the gap is looked at once no move is larger
         sweeper, vanished = GramSweeper(problem), VANISHED * problem.data.start.norms
-        count = clipped(LONGEST_KERNEL / self.price(problem, 0), 1, min(MOST_SWEEPS, self.patience))
+        count = clipped(LONGEST_KERNEL / self.price(problem, problem.d), 1, MOST_SWEEPS)
+        count = min(count, self.patience)
         while not progress.has_stalled and target > LEAST_MOVE:
             # Starting from the true residual each time keeps rounding from building up.
             B, R = np.array(point.B, order="C"), point.primal.residual
@@ -119,15 +119,14 @@ class MultiplierSweeps(FastMethod):
     """
 
     name = "multiplier sweeps"
-    least_patience: ClassVar[int] = 2 * ROUND
 
     patience: int = 256
 
     @staticmethod
     def price(problem: Problem, active: int) -> float:
-        """Of one sweep, at a discount: its first digit after a new start is always the slowest."""
+        """Of one sweep."""
         work = 2 * LOOP * problem.m * problem.design.n_stored / problem.d
-        return min(problem.d, 2 * active + problem.n) * (_price_of_row(problem) + work) / 4
+        return min(problem.d, 2 * active + problem.n) * (_price_of_row(problem) + work)
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
         f, lengths, rng = problem.f, problem.design.column_norms, np.random.default_rng(0)

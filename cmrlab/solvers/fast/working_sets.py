@@ -14,6 +14,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.driver import improve
 from cmrlab.solvers.fast import switching
 from cmrlab.solvers.fast.fast_method import FastMethod
+from cmrlab.solvers.fast.sweeps import MultiplierSweeps
 from cmrlab.solvers.method import USUAL_GOAL, Goal, Method, State
 
 LEAST_GROWTH = 1 / 8  # of the set at each step, so that it soon holds every row
@@ -43,31 +44,35 @@ class WorkingSets(Method):
         return WorkingSets(goal), goal
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
-        point, tol, size = start, self.goal.tol, 0
-        stalled: dict[str, Method] = {}
-        is_cold = not len(start.primal.support[0])
+        point, tol, size, complete = start, self.goal.tol, 0, True
+        stalled: set[str] = set()  # since a set was last solved
         while True:
             at_least = size + int(LEAST_GROWTH * size) + 1
-            if switching.wants_every_row(point.primal, stalled, is_cold):
+            if switching.wants_every_row(point.primal, bool(stalled) and not complete):
                 at_least = problem.d
             rows, complete = _choose_rows(problem, point, at_least)
+            if size < len(rows) == problem.d:  # they do far better on the whole than on a part
+                stalled.discard(MultiplierSweeps.name)
             part, size = problem.restricted(rows), len(rows)
-            if not (chosen := switching.next_method(problem, part, point.primal, stalled, is_cold)):
-                return
-            name, method = chosen
-
-            # Accuracy may be wasted on a set that lacks rows, but it can cost less than a step.
-            in_full = complete or size**2 < CHEAP_SET * problem.design.n_stored
-            inner_tol = tol / 2 if in_full else max(tol / 2, point.gap / INCOMPLETE_GAIN)
             inner_start = Certificate(
                 point.primal.moved_to(part, point.primal.at(rows), None),
                 point.dual.restricted(part, rows),
             )
+            offers = switching.methods(problem, part, inner_start)
+            if not (offer := next((x for x in offers if x[0] not in stalled), None)):
+                return
+            name, method = offer
+
+            # Accuracy may be wasted on a set that lacks rows, but it can cost less than a step.
+            in_full = complete or size**2 < CHEAP_SET * problem.design.n_stored
+            inner_tol = tol / 2 if in_full else max(tol / 2, point.gap / INCOMPLETE_GAIN)
             goal = self.goal._replace(tol=inner_tol)
             best, converged = improve(part, method, inner_start, goal, MOST_INNER_STEPS)
             # ADMM and APG only pause, so that the set is renewed. They go on while the gap halves.
-            if not converged and (isinstance(method, FastMethod) or best.gap > point.gap / 2):
-                stalled[name] = method
+            if converged:
+                stalled.clear()
+            elif isinstance(method, FastMethod) or best.gap > point.gap / 2:
+                stalled.add(name)
 
             kept, values = best.primal.support
             primal = best.primal.moved_to(problem, values, rows[kept])
