@@ -1,8 +1,11 @@
 """Single solves in the regimes that are hard for coordinate descent, in units of one product."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import perf_counter
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from scipy import sparse
@@ -121,6 +124,20 @@ def solved(problem: cmrlab.Problem, solver: str = "auto", limit: float = LIMIT) 
     if run.seconds > 0.5:
         note(problem, solver, run, gap)
     return run
+
+
+@contextmanager
+def looks_at_the_clock() -> Iterator[list[float]]:
+    """The times at which the solvers ask whether their time is up, between the two ends."""
+    looks = [perf_counter()]
+
+    def look() -> float:
+        looks.append(perf_counter())
+        return looks[-1]
+
+    with mock.patch("cmrlab.solvers.method.perf_counter", look):
+        yield looks
+    look()
 
 
 def load_kernels() -> None:

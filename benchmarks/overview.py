@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import hard
+import numpy as np
 import paths
-from timing import Timed, table, timed
+from timing import Timed, note, table, timed
 
 import cmrlab
 
@@ -40,14 +41,24 @@ class Line(NamedTuple):
 def easy() -> Line:
     import peers
 
-    X, Y, lam = *cmrlab.datasets.simulated(), cmrlab.datasets.lambda_0()
-    ours = timed(lambda: cmrlab.solve(cmrlab.Problem(X, Y, lam)), budget=2)
-    theirs = peers.conic(cmrlab.Problem(X, Y, lam), "SCS", 60)
-    return Line("the paper's problem", [ours], "CVXPY's fastest backend", [theirs])
+    line = Line("the paper's problem, five draws", [], "CVXPY's fastest backend", [])
+    for seed in range(5):
+        given = *cmrlab.datasets.simulated(seed=seed), cmrlab.datasets.lambda_0()
+        line.ours.append(timed(lambda given=given: cmrlab.solve(cmrlab.Problem(*given))))
+        line.theirs.append(peers.conic(cmrlab.Problem(*given), "SCS", 60))
+        note(seed, line.ours[-1], line.theirs[-1], f"{line.ratios[-1]:.0f}")
+    return line
 
 
 def hard_regimes(lines: list[Line]) -> str:
-    unit, rows = hard.unit(), []
+    unit, rows, wait = hard.unit(), [], 0.0
+
+    def solved(problem: cmrlab.Problem) -> Timed:
+        nonlocal wait
+        with hard.looks_at_the_clock() as looks:
+            run = hard.solved(problem)
+        wait = max(wait, np.diff(looks).max())
+        return run
 
     def cell(run: Timed) -> str:
         units = f"{run.seconds / unit:.1f}"
@@ -56,19 +67,20 @@ def hard_regimes(lines: list[Line]) -> str:
     for group, regimes in hard.GROUPS.items():
         lines.append(Line(group, [], 'our own "admm"', []))
         for regime in regimes:
-            sizes = [hard.solved(regime.problem(seed, x)) for seed, x in enumerate([1, 0.8, 1.2])]
+            sizes = [solved(regime.problem(seed, x)) for seed, x in enumerate([1, 0.8, 1.2])]
             rows.append([regime, *map(cell, sizes)])
             rival = "apg" if group == hard.WORDS else "admm"  # which would make X dense
             seconds, gap = hard.solved(regime.problem(), rival, RIVAL_LIMIT)
             lines[-1] = lines[-1]._replace(peer=f'our own `"{rival}"`')
             lines[-1].ours.append(sizes[0])
             lines[-1].theirs.append(Timed(seconds, gap if gap <= 1e-8 else None))
-    rows += [[x, cell(hard.solved(x.problem())), "", ""] for x in hard.SLOW.values()]
-    runs = [hard.solved(hard.awkward(seed)) for seed in range(hard.N_AWKWARD)]
+    rows += [[x, cell(solved(x.problem())), "", ""] for x in hard.SLOW.values()]
+    runs = [solved(hard.awkward(seed)) for seed in range(hard.N_AWKWARD)]
     certified, slowest = sum(run.result <= 1e-8 for run in runs), max(runs, key=lambda x: x.seconds)
     rows.append(
         [f"the slowest of {len(runs)} awkward ones; {certified} certified", cell(slowest), "", ""]
     )
+    rows.append(["the longest that a time limit would have waited", f"{wait / unit:.1f}", "", ""])
     header = ["X, n×d×m, p, lam/`lambda_max`", "units", "sizes 20% smaller", "20% larger"]
     return f"A unit was {unit:.2f} s.\n\n{table(header, rows)}"
 

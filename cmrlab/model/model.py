@@ -109,6 +109,8 @@ class Model:
 
 def as_terms(p: Any, loss: Any, penalty: Any) -> tuple[Term, Term]:
     """The loss and the penalty that these arguments name."""
+    if isinstance(p, Term):
+        raise TypeError(f"p must be a number. Did you mean penalty={p} or loss={p}?")
     p, loss = inputs.as_exponent(p), _as_term("loss", Calibrated() if loss is None else loss)
     penalty = _as_term("penalty", Rows(p) if penalty is None else penalty)
     if p not in (2, penalty.p):

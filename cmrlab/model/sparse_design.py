@@ -57,6 +57,12 @@ class SparseDesign(Design):
         return np.sqrt(centred * (centred > 1e-12 * squares))  # any less is cancellation
 
     @cached_property
+    def gram(self) -> Array:
+        gram = (self.matrix.T @ self.matrix).toarray(order="C") - np.outer(self.t, self.t)
+        np.fill_diagonal(gram, self.column_norms**2)
+        return gram
+
+    @cached_property
     def gamma(self) -> float:
         """That of S, which centring can only lower, so that 1/γ stays a safe step."""
         frobenius = float(np.linalg.norm(self.matrix.data))

@@ -14,9 +14,8 @@ from cmrlab.regression.folds import Fold
 from cmrlab.regression.refit import refitted
 from cmrlab.regression.sample import Sample
 from cmrlab.regression.standardized import Settings, Standardized, centred_responses
-from cmrlab.solvers.fast import batch
 from cmrlab.solvers.method import Goal, time_left
-from cmrlab.solvers.path import coefficients, lambda_grid
+from cmrlab.solvers.path import coefficients, lambda_grid, quick_start
 from cmrlab.solvers.solve import RESOLVED
 
 TOL = 1e-6  # of the fits within folds, whose errors are far less certain than that
@@ -114,10 +113,8 @@ class Validation:
         return np.where(self._held_out.any(axis=0), 1 - self.errors[:, place].mean(axis=0), np.nan)
 
     def start(self, problem: Problem, lam: float, tol: float) -> Array | None:
-        """For the fit on all rows. Where the folds were swept in a batch, one lam more is cheap."""
-        if not batch.takes(problem, self.lams):
-            return None
-        return batch.swept(problem, np.array([lam]), Goal(tol / 10, self.goal.deadline))[0][0]
+        """For the fit on all rows."""
+        return quick_start(problem, self.lams, lam, self.goal._replace(tol=tol / 10))
 
     def _still_rises(self) -> bool:
         error = 1 - self.scores.mean(axis=0)

@@ -1,6 +1,7 @@
 """The ways to name a solver: by a string, as an object, or as a plain function."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, cast
 
@@ -61,7 +62,18 @@ class UsersSolver(Method):
     solver: Solver
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
-        return self.solver.iterate(problem, start)
+        states = self.solver.iterate(problem, start)
+        for state in states if isinstance(states, Iterable) else [states]:
+            if not (isinstance(state, Certificate) or _is_pair(state)):
+                raise TypeError(
+                    f"{label_of(self.solver)}.iterate must yield the pair B, U after each step, "
+                    f"not return it; U may be None. It gave {type(state).__name__}."
+                )
+            yield state
+
+
+def _is_pair(state: object) -> bool:
+    return isinstance(state, tuple | list) and len(state) == 2
 
 
 def as_solver(solver: AnySolver) -> Method:
@@ -73,6 +85,11 @@ def as_solver(solver: AnySolver) -> Method:
         raise TypeError(f"solver must be an instance. Did you mean {solver.__name__}()?")
     if hasattr(solver, "iterate"):
         return solver if isinstance(solver, Method) else UsersSolver(cast(Solver, solver))
+    if inspect.isgeneratorfunction(solver):
+        raise TypeError(
+            f"{label_of(solver)} yields its steps, so make it the method `iterate(self, problem, "
+            "start)` of a class. A plain function takes (X, Y, lam, p) and returns B."
+        )
     if callable(solver):
         return OneCall(solver)
     raise TypeError(f"solver must be a name, a function, or have `iterate`; got {solver!r}.")

@@ -120,6 +120,11 @@ def coefficients(
             return
 
 
+def quick_start(problem: Problem, lams: Array, lam: float, goal: Goal) -> Array | None:
+    """A B near the optimum at lam, if `coefficients` for these lams has loaded a way to get one."""
+    return batch.swept(problem, np.array([lam]), goal)[0][0] if batch.takes(problem, lams) else None
+
+
 def _continued(problem: Problem, earlier: Solution | None, last: Solution, lam: float) -> Solution:
     """Along the line through the last two answers, with each entry stopped at zero."""
     if earlier is None or earlier.lam == last.lam or not last.converged:

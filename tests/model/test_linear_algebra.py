@@ -1,6 +1,8 @@
 import numpy as np
+import pytest
 
 import cmrlab
+from cmrlab.model import linear_algebra
 
 
 def test_a_solve_survives_an_svd_that_does_not_converge(monkeypatch):
@@ -12,3 +14,26 @@ def test_a_solve_survives_an_svd_that_does_not_converge(monkeypatch):
     solution = cmrlab.solve(cmrlab.Problem(X, Y, 1.0, penalty=cmrlab.penalties.Nuclear()))
     assert solution.converged
     assert solution.B.any()
+
+
+@pytest.mark.parametrize("size", [1, 25, 200, 450])
+def test_the_factorisations_invert_their_matrix(size):
+    rng = np.random.default_rng(0)
+    S, b = rng.normal(size=(size, 2 * size)), rng.normal(size=size)
+    A = S @ S.T
+    x = np.linalg.solve(A, b)
+    assert linear_algebra.Cholesky(A.copy()).solve(b) == pytest.approx(x)
+    for W in linear_algebra.inverse_factor(A), linear_algebra.inverse_factor_from_root(S):
+        assert W.T @ (W @ b) == pytest.approx(x)
+        assert np.allclose(linear_algebra.lower_times(W[None], S)[0], W @ S)
+
+
+def test_a_root_keeps_the_digits_that_its_square_would_lose():
+    S = np.array([[1, 1, 0], [1, 1, 1e-10]])
+    Q = linear_algebra.inverse_factor_from_root(S) @ S
+    assert pytest.approx(np.eye(2), abs=1e-5) == Q @ Q.T
+
+
+def test_the_least_change_is_shared_by_the_weights():
+    change = linear_algebra.least_change(np.ones((1, 3)), np.array([3.0, 1, 0]), np.array([[8.0]]))
+    assert change.ravel() == pytest.approx([6, 2, 0])

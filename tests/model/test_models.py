@@ -239,3 +239,8 @@ def test_the_papers_theory_refuses_another_model():
     ):
         with pytest.raises(ValueError, match="for CMR alone"):
             claim()
+
+
+def test_a_term_in_the_place_of_p_is_told_its_keyword():
+    with pytest.raises(TypeError, match=r"Did you mean penalty=Nuclear\(\)"):
+        Problem(np.eye(2), [3, 4], 0.5, penalties.Nuclear())

@@ -172,3 +172,30 @@ def test_a_start_that_is_already_optimal_comes_back_with_exact_zeros(p):
     assert s.n_iter == 0
     assert (B == 0).any()
     assert ((s.B == 0) == (B == 0)).all()
+
+
+class YieldsOnlyB:
+    def iterate(self, problem, start):
+        yield start.B
+
+
+class ReturnsItsAnswer:
+    def iterate(self, problem, start):
+        return start.B, start.U
+
+
+def steps_without_a_class(problem, start):
+    yield start.B, start.U
+
+
+@pytest.mark.parametrize(
+    ("solver", "advice"),
+    [
+        (YieldsOnlyB(), "must yield the pair B, U"),
+        (ReturnsItsAnswer(), "must yield the pair B, U"),
+        (steps_without_a_class, "make it the method `iterate"),
+    ],
+)
+def test_a_solver_of_the_wrong_form_is_told_the_right_one(solver, advice):
+    with pytest.raises(TypeError, match=advice):
+        cmrlab.solve(cmrlab.Problem(np.eye(2), [3, 4], 0.5), solver)

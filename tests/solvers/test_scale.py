@@ -38,12 +38,14 @@ def test_sparse_x_is_certified_like_dense(problem):
 
 @pytest.mark.parametrize("form", [sparse.csc_array, sparse.csr_matrix, sparse.coo_array])
 @pytest.mark.parametrize("p", [1, 2, np.inf])
-def test_the_kernel_sweeps_sparse_columns(form, p):
+@pytest.mark.parametrize(("gram", "name"), [(0, "multiplier sweeps"), (1e9, "coordinate descent")])
+def test_each_kernel_sweeps_sparse_columns(form, p, gram, name, monkeypatch):
+    monkeypatch.setattr("cmrlab.solvers.fast.switching.SMALL_GRAM", gram)
     X, Y = sparse_data()
     lam = 0.3 * cmrlab.lambda_max(X, Y, p)
     s = cmrlab.solve(Problem(form(X), Y, lam, p), trace=True)
     assert_true_certificate(Problem(X.toarray(), Y, lam, p), s)
-    assert s.trace[-1].note.startswith("multiplier sweeps")
+    assert s.trace[-1].note.startswith(name)
 
 
 @pytest.mark.parametrize("solver", ["admm", "apg", "admm-linearized", "apg-backtracking"])

@@ -90,6 +90,9 @@ def _check_prox(term: Term, A: Array, t: float) -> None:
     )
     slack = TOLERANCE * float(np.vdot(abs(W) + SMALL * abs(A) / t, abs(Z) + SMALL * abs(A)))
     where = "with Z = prox(A, t) and W = (A - Z)/t,"
+    if term.homogeneous and not math.isclose(_value(term, 3 * Z), 3 * value, rel_tol=TOLERANCE):
+        rule = "value(3 * Z) must be 3 * value(Z) for a Norm; otherwise subclass cmrlab.Term"
+        raise _invalid(term, rule, Z=Z)
     if not abs(total - inner) <= slack:
         side = "value(Z)" if term.homogeneous else "value(Z) + conjugate(W)"
         rule = f"{where} {side} must equal <W, Z>, but they are {total:.12g} and {inner:.12g}"
@@ -101,9 +104,6 @@ def _check_prox(term: Term, A: Array, t: float) -> None:
     if gauge + room < math.inf and not on_edge * (1 - room) <= gauge <= 1 + room:
         rule = f"{where} the gauge of W must be {'1' if on_edge else 'at most 1'}, not {gauge:.12g}"
         raise _invalid(term, rule, A=A, t=t)
-    if term.homogeneous and not math.isclose(_value(term, 3 * Z), 3 * value, rel_tol=TOLERANCE):
-        rule = "value(3 * Z) must be 3 * value(Z) for a Norm; otherwise subclass cmrlab.Term"
-        raise _invalid(term, rule, Z=Z)
 
 
 def _check_mask(term: Term, A: Array, t: float, observed: Mask) -> None:

@@ -1,4 +1,4 @@
-"""Mehrotra's predictor-corrector method, for every p. It takes some 20 to 40 steps, whatever X is.
+"""Mehrotra's predictor-corrector method, for every p. It takes some 15 to 35 steps, whatever X is.
 
 With X divided by λ, the optimum has  XB + R = Y  and  G = XᵀU,  where each row of G lies in the
 unit q-ball, with the multiplier B_j·, and each column of U in the unit 2-ball, with the multiplier

@@ -27,6 +27,7 @@ from cmrlab.solvers.tuned.apg import TunedAPG
 SMALL = 50_000  # of n·d·m: solved in less time than it takes to load numba
 CROWDED = 0.6  # active rows for each sample, from which residuals are about to vanish
 HEAVY = 0.1  # of a sparse X: once its active columns hold so much, a working set saves little
+SMALL_GRAM = 10  # entries for each sample: quicker to sweep than sparse columns and residuals
 MOST_PATIENCE = 2000  # sweeps for one digit, even if nothing better is to follow
 SVD = 6  # times n·d·min(n, d): what one costs
 
@@ -72,7 +73,8 @@ def _sweeps(whole: Problem, start: Certificate, successors: list[Factorising]) -
     """With as much patience for one digit as their successor needs, the hand-over included."""
     part = start.primal.problem
     (n, d), is_dense = part.design.shape, isinstance(part.design, DenseDesign)
-    has_gram = is_dense and d * d <= MAX_DENSE_ENTRIES and n * d * d <= LONGEST_WAIT
+    has_gram = d * d <= MAX_DENSE_ENTRIES and part.design.n_stored * d <= LONGEST_WAIT
+    has_gram &= is_dense or d * d <= SMALL_GRAM * n
     is_crowded, is_round = _is_crowded(start.primal), has_round_rows(part)
     kind = Sweeps if has_gram and not (is_crowded and is_round) else MultiplierSweeps
     if kind is MultiplierSweeps and is_crowded and not is_round and successors:

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from cmrlab.model import inputs
 from cmrlab.model.problem import Problem, require_problem
+from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.certify.judgement import Judgement, Verdict, judge
 
@@ -28,6 +29,8 @@ def certify(
     which are then checked, so a fault in it could leave a verdict undecided but never wrong.
     """
     require_problem(problem)
+    if isinstance(B, Solution):
+        raise TypeError("B must be an array. Did you mean solution.B?")
     answer = problem.as_coefficients("B", B).copy()
     tol, max_time = inputs.as_tolerance(tol), inputs.as_positive("max_time", max_time)
     if U is None:

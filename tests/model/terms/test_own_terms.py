@@ -75,7 +75,7 @@ WRONG = {
     "one side only": (spoiled(Absolute, prox=lambda _, A, t: np.maximum(A - t, 0)), "must be 1"),
     "always zero": (spoiled(Absolute, prox=lambda _, A, t: 0 * A), "at most 1"),
     "a mean": (spoiled(Absolute, value=lambda _, A: abs(A).mean()), "at most 1"),
-    "not a norm": (spoiled(Absolute, value=Ridge.value, prox=Ridge.prox), "equal"),
+    "not a norm": (spoiled(Absolute, value=Ridge.value, prox=Ridge.prox), "subclass"),
     "0/0": (spoiled(Absolute, prox=shorten_rows), "finite array"),
     "in place": (spoiled(Absolute, prox=in_place), "must not change"),
     "flattens": (spoiled(Absolute, prox=lambda _, A, t: A.ravel()), "shape"),

@@ -152,7 +152,7 @@ def word_counts(n, d):
 def test_word_counts_that_fit_y_exactly_are_never_made_dense(p):
     X, Y = word_counts(300, 3000), np.random.default_rng(1).normal(size=(300, 3))
     s = cmrlab.solve(Problem(X, Y, 0.003 * cmrlab.lambda_max(X, Y, p), p), trace=True)
-    assert set(methods(s)) == {"multiplier sweeps"}
+    assert set(methods(s)) == {"coordinate descent", "multiplier sweeps"}
 
 
 @pytest.mark.parametrize(
@@ -183,6 +183,14 @@ def test_multiplier_sweeps_are_spared_a_wide_exact_fit_with_corners(monkeypatch)
     )  # too few for the whole Gram matrix
     s = cmrlab.solve(gaussian_problem(n=30, d=450, m=4, fraction=0.01, p=np.inf), trace=True)
     assert set(methods(s)) == {"coordinate descent", "interior point"}
+
+
+def test_a_stall_on_one_set_is_forgotten_once_another_is_solved():
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.normal(size=(150, 200)), 2) + 1e-4 * rng.normal(size=(150, 400))
+    Y = X[:, :9] @ rng.normal(size=(9, 4)) + rng.normal(size=(150, 4))
+    names = methods(cmrlab.solve(Problem(X, Y, 0.05 * cmrlab.lambda_max(X, Y)), trace=True))
+    assert "coordinate descent" in names[names.index("Newton") :]
 
 
 def test_a_slow_compilation_is_announced_once(monkeypatch, capsys):

@@ -81,6 +81,13 @@ def test_woodburys_identity_serves_large_systems_with_exact_zeros(p, exchanges_r
     assert not s.B[idle].any()
 
 
+def test_correctors_save_interior_point_steps_where_rows_have_corners(monkeypatch):
+    problem = gaussian_problem(n=40, d=120, m=12, fraction=0.01, p=np.inf)
+    corrected = cmrlab.solve(problem, InteriorPoint()).n_iter
+    monkeypatch.setattr("cmrlab.solvers.fast.interior_point.MOST_CORRECTORS", 0)
+    assert corrected < 0.9 * cmrlab.solve(problem, InteriorPoint()).n_iter
+
+
 def test_newton_needs_few_steps_from_a_nearby_answer():
     problem = gaussian_problem(n=40, d=60, fraction=0.2)
     near = cmrlab.solve(problem.with_lam(1.02 * problem.lam))
@@ -101,12 +108,13 @@ def test_a_stage_of_the_homotopy_is_run_again_for_a_column_that_it_left_out(monk
     assert cmrlab.solve(gaussian_problem(30, 400, fraction=0.01, p=1), Homotopy()).gap < 1e-10
 
 
-def test_sweeps_follow_a_sparse_x_that_is_centred_without_being_filled():
+@pytest.mark.parametrize("method", [Sweeps(patience=5000), MultiplierSweeps()], ids=repr)
+def test_sweeps_follow_a_sparse_x_that_is_centred_without_being_filled(method):
     S = sparse.random_array((40, 90), density=0.2, rng=np.random.default_rng(0), format="csc")
     Y = np.random.default_rng(1).normal(size=(40, 3))
     dense = S.toarray() - S.mean(axis=0)
-    problem = Problem(as_sparse_design(S).centred(np.full(40, 40**-0.5)), Y, 0.3)
-    assert_true_certificate(Problem(dense, Y, 0.3), cmrlab.solve(problem, MultiplierSweeps()))
+    problem = Problem(as_sparse_design(S).centred(np.full(40, 40**-0.5)), Y, 0.7)
+    assert_true_certificate(Problem(dense, Y, 0.7), cmrlab.solve(problem, method))
 
 
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])

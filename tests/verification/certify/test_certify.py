@@ -127,3 +127,9 @@ def test_ball_arithmetic_sees_a_residual_that_rounds_to_zero():
 def test_only_an_optimal_answer_is_true():
     assert certify(base_problem(), [7, 0])
     assert not certify(base_problem(), [6, 0])
+
+
+def test_a_solution_in_the_place_of_b_is_pointed_to_its_b():
+    problem = cmrlab.Problem(np.eye(2), [3, 4], 0.5)
+    with pytest.raises(TypeError, match=r"solution\.B"):
+        cmrlab.certify(problem, cmrlab.solve(problem))
