@@ -7,7 +7,6 @@ import numpy as np
 from cmrlab.model.inputs import Array
 
 LIFTS = 0, 1e-14, 1e-12, 1e-10, 1e-7
-RIDGE = 1e-11
 SMALLEST_BLOCK = 24
 BAND, PANEL = 64, 192  # columns: enough for products to run at full speed
 
@@ -44,13 +43,6 @@ def inverse_factor_from_root(S: Array) -> Array:
 def triangular_root(S: Array) -> Array:
     """A lower triangular L with LLᵀ = SSᵀ."""
     return np.asarray(np.linalg.qr(S.swapaxes(-1, -2), mode="r")).swapaxes(-1, -2)
-
-
-def least_change(X: Array, weights: Array, misfit: Array) -> Array:
-    """The D of least Σ_j ‖D_j·‖²/weights_j with XD = misfit, as far as X well determines it."""
-    K = (X * weights) @ X.T
-    W = inverse_factor(K + (RIDGE * np.trace(K) or 1.0) * np.eye(len(K)))
-    return weights[:, None] * (X.T @ (W.T @ (W @ misfit)))
 
 
 def lower_times(W: Array, X: Array) -> Array:

@@ -32,8 +32,3 @@ def test_a_root_keeps_the_digits_that_its_square_would_lose():
     S = np.array([[1, 1, 0], [1, 1, 1e-10]])
     Q = linear_algebra.inverse_factor_from_root(S) @ S
     assert pytest.approx(np.eye(2), abs=1e-5) == Q @ Q.T
-
-
-def test_the_least_change_is_shared_by_the_weights():
-    change = linear_algebra.least_change(np.ones((1, 3)), np.array([3.0, 1, 0]), np.array([[8.0]]))
-    assert change.ravel() == pytest.approx([6, 2, 0])

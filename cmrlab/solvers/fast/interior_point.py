@@ -15,12 +15,12 @@ import numpy as np
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.design import MAX_DENSE_ENTRIES
 from cmrlab.model.inputs import Array, Indices
-from cmrlab.model.linear_algebra import least_change
 from cmrlab.model.norms import column_norms, row_norms
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.cones import Cones, Flat, Move, Round, centred
 from cmrlab.solvers.fast.fast_method import LONGEST_WAIT, PYTHON_STEP, FastMethod
 from cmrlab.solvers.fast.normal_equations import Linearised, NormalEquations, OutOfReach
+from cmrlab.solvers.fast.refit import refits
 from cmrlab.solvers.fast.samples import Samples
 from cmrlab.solvers.method import Goal, State
 
@@ -30,8 +30,8 @@ ENTRY = 5000  # the price of the cones, for each entry of B
 KEEP_PACE = 0.3  # the products must not run ahead of what else is wrong in the cones
 TO_BOUNDARY = 0.99
 HIGHEST_AIM = 0.1  # of the gap, however short the predictor was: the correctors make up for it
-ACCURACY, PASSES = 1e-3, 3  # of the gap: what a step's equations may leave unsolved; tries at that
-# A step below LONG is corrected towards one that is longer by BOLDER, which saves a third of them.
+ACCURACY, PASSES = 1e-2, 3  # of the gap: what a step's equations may leave unsolved; tries at that
+# A step below LONG is corrected towards one that is longer by BOLDER. That saves one step in four.
 LONG, BOLDER, MOST_CORRECTORS = 0.9, 0.5, 3
 FIRST_GAP = 1.0  # of the objective at B = 0, for the losses; the rows have their share beside it
 LOSS_SHARE = 0.3  # of the rows' part of the gap: a loss that is held to less cuts every step short
@@ -114,7 +114,7 @@ class _CentralPath:
                 row_move, loss_move, alpha = self._step(equations, *aims)
                 if not (alpha := min(alpha, 1)) > 0:
                     return
-                point = self._answer(X, row_move, loss_move, alpha)
+                point = self._answer(equations, row_move, loss_move, alpha)
                 if not math.isfinite(point.objective + point.lower_bound):
                     return
                 yield point
@@ -125,11 +125,8 @@ class _CentralPath:
                 left = self.penalties.products(row_move, alpha)
                 left += self.losses.products(loss_move, alpha)
                 behind = KEEP_PACE * min(self.penalties.unsettled, gap)
-                aim = max(
-                    min((left / gap) ** 3, HIGHEST_AIM) * gap,
-                    behind,
-                    min(NO_FURTHER * tol, gap / 4),
-                )
+                aim = min((left / gap) ** 3, HIGHEST_AIM) * gap
+                aim = max(aim, behind, min(NO_FURTHER * tol, gap / 4))
                 mu = aim / self.count
 
                 row_move, loss_move, alpha = self._corrector(equations, mu, row_move, loss_move)
@@ -176,19 +173,24 @@ class _CentralPath:
         row_move, loss_move = rows.move(dG), losses.move(dU.T)
         return row_move, loss_move, min(rows.longest(row_move), losses.longest(loss_move))
 
-    def _answer(self, X: Array, row_move: Move, loss_move: Move, alpha: float) -> Certificate:
+    def _answer(
+        self, equations: NormalEquations, row_move: Move, loss_move: Move, alpha: float
+    ) -> Certificate:
         """The predicted point, with exact zeros. Near the end, the rest makes up for those."""
-        t, share = self.penalties.t, self.gap / self.value
+        t, share, tol = self.penalties.t, self.gap / self.value, self.goal.tol
         stays = (row_move[2] > FADING * t) | (t > LARGE * math.sqrt(share) * t.mean())
         values = stays * (self.penalties.b + alpha * row_move[1])
-        if share < REFIT_FROM * self.goal.tol:
-            misfit = self.Y - X @ values - (self.losses.b + alpha * loss_move[1]).T
-            weights = (stays * t).T  # one row of them, or for p = 1 one for each response
-            parts = zip(weights, np.hsplit(misfit, len(weights)), strict=True)
-            values = values + np.hstack([least_change(X, *part) for part in parts])
-        B = np.zeros((self.samples.problem.d, values.shape[1]))
-        B[self.rows] = self.unit * values
-        return self.samples.certificate(B, (self.losses.g + alpha * loss_move[0]).T)
+        U, R = (self.losses.g + alpha * loss_move[0]).T, (self.losses.b + alpha * loss_move[1]).T
+
+        def certificate(values: Array) -> Certificate:
+            B = np.zeros((self.samples.problem.d, values.shape[1]))
+            B[self.rows] = self.unit * values
+            return self.samples.certificate(B, U)
+
+        if not share < REFIT_FROM * tol:
+            return certificate(values)
+        tries = refits(equations, values, stays, self.Y - R, 1e-3 * tol * self.value)
+        return min(map(certificate, tries), key=lambda point: point.objective)
 
     def _exchange_rows(self, drops: Array) -> None:
         """Drop rows whose slack is far more than U has left to move, and take in violators."""

@@ -18,7 +18,7 @@ from cmrlab.solvers.method import Goal
 # Woodbury's identity subtracts large numbers, unless D is raised by this share of v². Conjugate
 # gradients undo the damage. They need more steps for a larger share, and for a smaller one too.
 RAISE, MOST_REFINEMENTS = 1e-11, 25
-MILD = 1e5  # while v²/D is below this, single precision leaves that subtraction two digits
+MILD = 1e6  # while v²/D is below this, single precision leaves that subtraction a digit
 SMALL_SYSTEM = 500  # unknowns: up to here one factorisation of everything is quick, and stabler
 BATCH = 2_000_000  # entries that are formed at a time, between two looks at the clock
 

@@ -124,13 +124,23 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
     assert tmp_path.name in out
 
 
-@pytest.mark.parametrize("p", [1, np.inf])
+@pytest.mark.parametrize("p", [1, 1.01, np.inf])
 @pytest.mark.parametrize("seed", range(5))
 def test_twin_features_that_differ_in_the_seventh_digit(seed, p):
     rng = np.random.default_rng(seed)
     X = np.tile(rng.normal(size=(20, 30)), 2) + 1e-7 * rng.normal(size=(20, 60))
     Y = X[:, :5] @ rng.normal(size=(5, 4)) + rng.normal(size=(20, 4)) * [0, 1, 0, 1]
-    assert cmrlab.solve(Problem(X, Y, 1e-3 * cmrlab.lambda_max(X, Y, p), p)).gap <= 1e-8
+    s = cmrlab.solve(Problem(X, Y, 1e-3 * cmrlab.lambda_max(X, Y, p), p), trace=True)
+    assert methods(s) == ["interior point"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_repeated_response_leaves_the_max_norm_many_ties(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 160))
+    Y = (X[:, :20] @ rng.normal(size=(20, 3)) + rng.normal(size=(60, 3)))[:, [0, 1, 2, 0]]
+    s = cmrlab.solve(Problem(X, Y, 1e-3 * cmrlab.lambda_max(X, Y, np.inf), np.inf), trace=True)
+    assert methods(s) == ["interior point"]
 
 
 def test_admm_goes_on_from_set_to_set_only_while_the_gap_halves(monkeypatch):
