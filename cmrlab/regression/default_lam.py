@@ -22,7 +22,8 @@ from cmrlab.solvers.solve import solve_quietly
 # If Y is noise, its own strength is one more draw like these 199. It then exceeds the 190th
 # smallest with probability 10/200.
 DRAWS, RANK = 199, 190
-REDRAWS, ROUGH = 2, 1e-6  # from the residuals of a fit, and the gap of that fit
+REDRAWS = 2  # from the residuals of a fit
+GAP = 1e-8  # of that fit. Its U, and so lam, is only as good as the root of this
 TIE = 1 - 1e-9  # with few rows or groups, a draw is often Y itself but for rounding
 BLOCK_COLUMNS = 128  # of draws in one product with X: enough for BLAS to run at full speed
 
@@ -104,7 +105,7 @@ class Null:
 
 def default_lam(null: Null, deadline: float) -> tuple[float, bool]:
     """lam, and whether there was time to find it. Without that it errs on the high side."""
-    problem, lambda_max, goal = null.data.problem, null.data.lambda_max, Goal(ROUGH, deadline)
+    problem, lambda_max, goal = null.data.problem, null.data.lambda_max, Goal(GAP, deadline)
     if not lambda_max:
         return 1.0, True
     lam = null.quantile(problem.data.guess_at_start, goal)
@@ -115,7 +116,7 @@ def default_lam(null: Null, deadline: float) -> tuple[float, bool]:
     # Something stands out. Its signal was taken for noise, and has made lam too large.
     fit = None
     for _ in range(REDRAWS):
-        fit = solve_quietly(problem.with_lam(lam), "auto", ROUGH, None, time_left(deadline), fit)
+        fit = solve_quietly(problem.with_lam(lam), "auto", GAP, None, time_left(deadline), fit)
         if (again := null.quantile(fit.U, goal)) == np.inf:
             return lam, False
         lam = min(lam, again or lam)

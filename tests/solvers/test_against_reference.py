@@ -130,7 +130,7 @@ def test_apg_reaches_the_smoothed_optimum_of_each_backend(step, problem, share):
     targets = {b.solver: b.lower_bound for b in brackets(problem, mu)}
 
     def reached(s):
-        return smoothed_objective(problem, s.B, mu) * (1 - tol) <= min(targets.values())
+        return smoothed_objective(problem, s.B, mu) <= (1 + tol) * min(targets.values())
 
     seen = []
     cmrlab.solve(

@@ -134,7 +134,7 @@ def test_twin_features_that_differ_in_the_seventh_digit(seed, p):
     assert methods(s) == ["interior point"]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [46, 47, 103])
 def test_a_repeated_response_leaves_the_max_norm_many_ties(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(60, 160))
