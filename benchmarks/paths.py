@@ -1,6 +1,7 @@
 """Paths of 50 lams beside the fastest lasso packages, and cross-validation beside its peer."""
 
 import math
+import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
@@ -55,11 +56,11 @@ def adelie(python: Path, X: np.ndarray, Y: np.ndarray, limit: float, *tol: float
     with tempfile.TemporaryDirectory() as folder:
         given, answer = Path(folder, "in.npz"), Path(folder, "out.npz")
         np.savez(given, X=X, Y=Y, lams=lasso_lams(X, Y))
-        words = [python, Path(__file__).with_name("adelie_path.py"), given, answer, *map(str, tol)]
-        try:
-            subprocess.run(words, check=True, timeout=limit + 4)  # its import takes some of that
-        except subprocess.TimeoutExpired:
+        script = Path(__file__).with_name("adelie_path.py")
+        child = subprocess.run([python, script, given, answer, *map(str, (limit, *tol))])
+        if child.returncode == -signal.SIGALRM:
             return Timed(limit, None)
+        child.check_returncode()
         with np.load(answer) as saved:
             return Timed(float(saved["seconds"]), saved["B"])
 

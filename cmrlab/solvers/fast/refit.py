@@ -20,11 +20,11 @@ def refits(
     Newton's own equations find the move that costs least. But between near twins they magnify
     rounding, and there a tamer weight for each entry does better.
     """
-    X, D, moved = equations.X, equations.rows.D, B
+    X, (D, v), moved = equations.X, equations.rows, B
     for _ in range(PASSES):
         moved = moved + stays * equations.rows(X.T @ equations.solve(fit - X @ moved, accuracy))
     yield moved
-    responses = zip((stays * np.sqrt(D)).T, (fit - X @ B).T, strict=True)
+    responses = zip((stays * np.sqrt(D + v**2)).T, (fit - X @ B).T, strict=True)
     yield B + np.column_stack([least_change(X, *response) for response in responses])
 
 

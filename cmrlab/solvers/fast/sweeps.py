@@ -22,7 +22,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.fast_method import LONGEST_KERNEL, FastMethod, clipped, exponent
 from cmrlab.solvers.method import State
 
-MOST_SWEEPS = 64  # in one step
+MOST_SWEEPS, MOST_DIGITS = 64, 2  # in one step: sweeps, and digits' worth of patience
 # Prices: a multiplication in a compiled loop; a row's update; each of its entries, and with powers.
 LOOP, ROW, ENTRY, POWERS = 3, 600, 100, 2000
 LEAST_SIGMA = 1e-7, 1e-100  # of ‖Y_k‖, and outright: a sweep divides by σ_k
@@ -54,7 +54,7 @@ class Sweeps(FastMethod):
         target = self.goal.tol  # the gap is looked at once no move is larger
         sweeper, vanished = GramSweeper(problem), VANISHED * problem.data.start.norms
         count = clipped(LONGEST_KERNEL / self.price(problem, problem.d), 1, MOST_SWEEPS)
-        count = min(count, self.patience)
+        count = min(count, MOST_DIGITS * self.patience)
         while not progress.has_stalled and target > LEAST_MOVE:
             # Starting from the true residual each time keeps rounding from building up.
             B, R = np.array(point.B, order="C"), point.primal.residual
@@ -72,14 +72,14 @@ class Sweeps(FastMethod):
 
 
 class _Progress:
-    """A run has stalled if `patience` sweeps have not made its gap ten times smaller."""
+    """A run has stalled if it needs more than `patience` sweeps for each digit of its gap."""
 
     def __init__(self, start: Certificate, patience: int) -> None:
         self.gap, self.patience, self.sweeps = start.gap, patience, 0
 
     def note(self, point: Certificate, sweeps: int) -> None:
         self.sweeps += sweeps
-        if point.gap <= self.gap / 10:
+        if point.gap <= self.gap * 0.1 ** max(self.sweeps / self.patience, 1):
             self.gap, self.sweeps = point.gap, 0
 
     @property
