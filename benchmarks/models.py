@@ -142,7 +142,7 @@ def report(files: list[Path]) -> str:
         ),
         (
             f"{len(ratios)} drawn at random, against CVXPY's fastest backend",
-            f"{statistics.median(ratios):.0f}× faster at the median, {min(ratios):.1f}× at the "
+            f"{statistics.median(ratios):.0f}× faster at the median, {min(ratios):.2g}× at the "
             f"least; faster on {sum(ratio > 1 for ratio in ratios)}; CVXPY was cut off at "
             f"{THEIR_LIMIT:g} s on {cut_off}",
         ),
