@@ -12,6 +12,7 @@ from cmrlab.model.free import Free
 from cmrlab.model.inputs import EPS, WIDE, WIDE_EPS, Array, Indices, Mask
 from cmrlab.model.model import Model
 from cmrlab.model.norms import SAFE, column_norms, divide
+from cmrlab.model.plain import Plain
 from cmrlab.model.terms.term import Term
 
 
@@ -69,6 +70,12 @@ class Data:
         part = Data(self.design.columns(rows), self.Y, self.model.restricted(rows), self.free)
         part.start = self.start  # it depends on Y and the free columns alone
         return part
+
+    @cached_property
+    def plain(self) -> tuple["Data", Plain]:
+        """The same problem with no weights or free columns, and the way there and back."""
+        plain = Plain(self.design, self.model, self.free, self.start.free_rows)
+        return Data(plain.design, self.start.residual, plain.model), plain
 
     def into_dual_domain(self, U: Array) -> Array:
         U = self.f.clip(U)

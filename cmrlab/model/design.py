@@ -10,7 +10,7 @@ from xxhash import xxh3_64
 
 from cmrlab.model import inputs
 from cmrlab.model.inputs import Array, Indices
-from cmrlab.model.linear_algebra import svd
+from cmrlab.model.linear_algebra import product, svd
 from cmrlab.model.norms import SAFE
 
 # The most that is ever made dense from a sparse X: 160 MB, and an SVD needs a few times that.
@@ -93,10 +93,10 @@ class DenseDesign(Design):
     """An array in either order, in memory or mapped from a file."""
 
     def times(self, B: Array) -> Array:
-        return (B.T @ self.matrix.T).T  # by columns, as Y is
+        return product(self.matrix, B)
 
     def transpose_times(self, U: Array) -> Array:
-        return (U.T @ self.matrix).T  # BLAS is quicker with the small factor first
+        return product(self.matrix.T, U)
 
     def dense(self) -> Array:
         return self.matrix

@@ -7,6 +7,7 @@ Each response sees X₀ on its own observed rows.
 import numpy as np
 
 from cmrlab.model.inputs import Array, Mask
+from cmrlab.model.linear_algebra import product
 from cmrlab.model.norms import column_norms, divide
 
 # What rounding leaves of X₀ᵀU costs the bound about 1e-16 times the condition number.
@@ -57,4 +58,4 @@ class Free:
 
 def _each(A: Array, M: Array) -> Array:
     """Column k is M_kᵀA_k."""
-    return M[0].T @ A if len(M) == 1 else (A.T[:, None] @ M)[:, 0].T
+    return product(M[0].T, A) if len(M) == 1 else (A.T[:, None] @ M)[:, 0].T

@@ -11,6 +11,11 @@ SMALLEST_BLOCK = 24
 BAND, PANEL = 64, 192  # columns: enough for products to run at full speed
 
 
+def product(A: Array, B: Array) -> Array:
+    """AB, laid out by columns. NumPy is slow on short rows, and on arrays of mixed layout."""
+    return (B.T @ A.T).T
+
+
 def svd(A: Array) -> tuple[Array, Array, Array]:
     """The thin SVD. NumPy's quick method fails on rare matrices, which QR iteration can take."""
     try:

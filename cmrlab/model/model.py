@@ -148,7 +148,7 @@ def _as_free(free: Any, d: int) -> Indices:
 def _as_observed(observed: Any, shape: tuple[int, int]) -> Mask | None:
     if observed is None:
         return None
-    mask = np.array(observed)
+    mask = np.array(observed, order="F")  # as Y is
     if mask.dtype != bool:
         raise TypeError(f"observed must hold True and False, but its values are {mask.dtype}.")
     if (mask := mask[:, None] if mask.ndim == 1 else mask).shape != shape:

@@ -30,7 +30,7 @@ def prox_penalty(V: Array, t: float | Array, p: float) -> Array:
     if p == 1 or V.shape[1] == 1:
         return V - np.minimum(np.maximum(V, -radius), radius)
 
-    B = np.zeros(V.shape)
+    B = np.zeros_like(V, float)
     survives = row_norms(V, conjugate(p)) > t
     if survives.any():
         V, radius = V[survives], radius[survives] if len(radius) > 1 else radius

@@ -20,6 +20,7 @@ class Goal(NamedTuple):
     tol: float  # the relative gap to certify
     deadline: float = math.inf  # a reading of time.perf_counter
     absolute_tol: float | None = None  # a bound on objective − lower_bound, in the place of tol
+    aim: float | None = None  # a gap below tol that is worth having, where it costs little
 
     @property
     def is_overdue(self) -> bool:

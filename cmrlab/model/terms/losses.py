@@ -112,8 +112,9 @@ class Huber(_OverResponses):
         return float(column_products(U, A - U / 2).sum())
 
     def prox(self, A: Array, t: float | Array) -> Array:
-        inside = A / (1 + t)
-        return np.where(np.abs(inside) <= self.delta, inside, A - np.copysign(t * self.delta, A))
+        edge = (1 + t) * self.delta
+        inside = np.minimum(np.maximum(A, -edge), edge)
+        return inside / (1 + t) + (A - inside)
 
     def gauge(self, W: Array) -> float:
         return float((np.abs(W).max(axis=0) / self.delta).max())

@@ -10,7 +10,7 @@ class Masked(Term):
     """f(M∘R). A dual point must be zero where M is false, and `clip` makes it so."""
 
     def __init__(self, f: Term, observed: Mask) -> None:
-        self.f, self.M = f, observed
+        self.f, self.M, self._ones = f, observed, observed.astype(float)
         self.by_columns, self.curvature = f.by_columns, f.curvature
         self.built_in, self.relative_error = f.built_in, f.relative_error
 
@@ -21,7 +21,8 @@ class Masked(Term):
         return self.f.value(self._seen(A))
 
     def prox(self, A: Array, t: float | Array) -> Array:
-        return np.where(self.M, self.f.prox(self._seen(A), t), A)
+        seen = self._ones * A  # solvers call this at every step, and choosing is slower
+        return self._ones * self.f.prox(seen, t) + (A - seen)
 
     def gauge(self, W: Array) -> float:
         return self.f.gauge(self._seen(W))
@@ -65,7 +66,7 @@ class BesideFree(Term):
         return self.g.value(A[self.rows])
 
     def prox(self, A: Array, t: float) -> Array:
-        Z = A.copy()
+        Z = A.copy(order="K")
         Z[self.rows] = self.g.prox(A[self.rows], t)
         return Z
 

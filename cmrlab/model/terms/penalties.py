@@ -44,7 +44,11 @@ class Rows(_NormOverRows):
         self._set(plain_rows=weights is None and not self.nonnegative)
 
     @property
-    def _w(self) -> float | Array:
+    def unweighted(self) -> "Rows":
+        return self if self.weights is None else replace(self, weights=None)
+
+    @property
+    def row_weights(self) -> float | Array:
         return 1.0 if self.weights is None else self.weights
 
     def _allowed(self, A: Array) -> Array:
@@ -53,16 +57,17 @@ class Rows(_NormOverRows):
     def value(self, A: Array) -> float:
         if self.nonnegative and A.min(initial=0) < 0:
             return math.inf
-        return without_overflow(lambda A: float((self._w * row_norms(A, self.p)).sum()), A)
+        w = self.row_weights
+        return without_overflow(lambda A: float((w * row_norms(A, self.p)).sum()), A)
 
     def prox(self, A: Array, t: float) -> Array:
-        return prox_penalty(self._allowed(A), t * self._w, self.p)
+        return prox_penalty(self._allowed(A), t * self.row_weights, self.p)
 
     def strengths(self, W: Array) -> Array:
-        return without_overflow(row_norms, self._allowed(W), conjugate(self.p)) / self._w
+        return without_overflow(row_norms, self._allowed(W), conjugate(self.p)) / self.row_weights
 
     def sensitivity(self, sizes: Array, m: int) -> Array:
-        return sizes * (m ** (1 / conjugate(self.p)) / self._w)
+        return sizes * (m ** (1 / conjugate(self.p)) / self.row_weights)
 
     def restricted(self, rows: Indices) -> "Rows":
         return self if self.weights is None else replace(self, weights=self.weights[rows])

@@ -111,6 +111,15 @@ class Term(ABC):
     plain_rows = False  # h is Σ_j ‖A_j·‖_p and nothing more
     p = 2.0  # the norm in which a row is measured
 
+    @property
+    def unweighted(self) -> "Term":
+        """The h₀ for which h(A) is h₀ of A with each row multiplied by its weight."""
+        return self
+
+    @property
+    def row_weights(self) -> float | Array:
+        return 1.0
+
     def strengths(self, W: Array) -> Array:
         """For each row, the least t at which its block of prox(W, t) is zero; infinity if none."""
         if not W.any():

@@ -17,7 +17,6 @@ from cmrlab.solvers.method import Goal
 
 MOST_FEATURES, MOST_ENTRIES = 64, 2_000_000  # the latter of all the residuals together
 MOST_SWEEPS = 1000  # for each lam and try: they cost about as much as a solve by other means
-SWEEPS_PER_ORDER = 32  # on few features, keeping an order makes the long steps pay
 TARGETS = 1, 0.03  # of tol, for the largest move: the second try is for the lams that failed
 
 
@@ -30,7 +29,7 @@ def takes(problem: Problem, lams: Array) -> bool:
 
 def swept(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
     """A B for each of the falling lams, and the places of those that tol is not proved for."""
-    sweeper, X = GramSweeper(problem, SWEEPS_PER_ORDER), problem.design
+    sweeper, X = GramSweeper(problem), problem.design
     count = clipped(LONGEST_KERNEL / Sweeps.price(problem, problem.d), 1, MOST_SWEEPS)
     YX, y2 = np.ascontiguousarray(X.transpose_times(problem.Y).T), column_norms(problem.Y) ** 2
     path, unproved = np.zeros((len(lams), problem.d, problem.m)), np.arange(len(lams))

@@ -15,6 +15,8 @@ NOTICE_AFTER = 2.0  # seconds
 
 # Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning.
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy", "nogil": True}
+# Counting references to each array at each call would take a fifth of a small sweep.
+_UNCOUNTED: Any = {"_nrt": False, "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
@@ -35,8 +37,8 @@ def kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """For what only kernels call. It is cached with them."""
-    return cast(Function, njit(**_OPTIONS)(function))
+    """For what only kernels call. It is cached with them, and cannot allocate an array."""
+    return cast(Function, njit(**_OPTIONS, **_UNCOUNTED)(function))
 
 
 class _Notice(event.Listener):

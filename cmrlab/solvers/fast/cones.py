@@ -83,7 +83,12 @@ def centred(q: float, g: Array, mu: float) -> Cones:
 
 
 def _dot(A: Array, B: Array) -> Array:
-    return np.einsum("jk,jk->j", A, B)[:, None]
+    return np.add.reduce(A * B, axis=1, keepdims=True)
+
+
+def _both_signs(plus: Array, minus: Array) -> Array:
+    """Along a middle axis, and by columns like the rest, since NumPy is slow on short rows."""
+    return np.array([plus.T, minus.T]).transpose(2, 0, 1)
 
 
 class Round(Cones):
@@ -185,12 +190,12 @@ class Lifted(Cones):
     def centred(cls, q: float, g: Array, mu: float) -> Self:
         """The path has a^(q−2)(a² − g²) = 2s₀. Bisect for a, given a fair share of the slack."""
         s0 = (1 - row_norms(g, q)[:, None] ** q) / (q + g.shape[1] * q)
-        low, a = abs(g), np.ones(g.shape)
+        low, a = abs(g), np.ones_like(g)
         for _ in range(30):
             middle = (low + a) / 2
             over = middle ** (q - 2) * (middle**2 - g**2) > 2 * s0
             low, a = np.where(over, low, middle), np.where(over, middle, a)
-        s = _within(np.stack([a - g, a + g], axis=1), q, 1 - q * s0)
+        s = _within(_both_signs(a - g, a + g), q, 1 - q * s0)
         return cls(q, s, mu / s, mu / s0)
 
     def rebuilt(self, *state: Array) -> Self:
@@ -216,7 +221,7 @@ class Lifted(Cones):
         if predicted is not None:
             _, _, dt, ds, dz, ds0 = predicted
             self.r, self.r0 = self.r + (mu - ds * dz) / self.s, self.r0 + (mu - ds0 * dt) / self.s0
-        return self.move(np.zeros(self.g.shape))[1]
+        return self.move(np.zeros_like(self.g))[1]
 
     def corrected(self, mu: float, move: Move, alpha: float) -> Array:
         def pull(products: Array) -> Array:
@@ -224,23 +229,23 @@ class Lifted(Cones):
 
         t, s, z, s0 = self._after(move, alpha)
         self.r, self.r0 = self.r + pull(s * z) / self.s, self.r0 + pull(s0 * t) / self.s0
-        return self.move(np.zeros(self.g.shape))[1]
+        return self.move(np.zeros_like(self.g))[1]
 
     def move(self, dg: Array) -> Move:
         pull = (self.r[:, 0] + self.r[:, 1] + self.misfit + self.skew * dg) * self.give
         dt = (self.r0 * self.s0 / self.t + _dot(self.omega, pull)) / self.stiffness
         da = pull - self.omega * self.give * dt
-        ds = np.stack([da - dg, da + dg], axis=1)
+        ds = _both_signs(da - dg, da + dg)
         dz = self.r - self.d * ds
         return dg, dz[:, 0] - dz[:, 1], dt, ds, dz, (self.r0 - dt) * self.s0 / self.t
 
     def longest(self, move: Move) -> float:
         pairs = zip((self.t, self.s, self.z, self.s0), move[2:], strict=True)
-        return 1 / float(np.max([(-dA / A).max(initial=1e-300) for A, dA in pairs]))
+        return -1 / float(np.array([(dA / A).min(initial=-1e-300) for A, dA in pairs]).min())
 
     def products(self, move: Move | None = None, alpha: float = 0) -> float:
         t, s, z, s0 = self._after(move, alpha)
-        return float(np.vdot(s, z) + np.vdot(s0, t))
+        return float((s * z).sum() + np.vdot(s0, t))
 
     def stepped(self, move: Move, alpha: float) -> Self:
         """Where Σa^q has outrun its tangent, a and g shrink, and G = XᵀU takes that up."""

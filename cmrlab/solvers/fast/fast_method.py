@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
+from cmrlab.model.certificate import Certificate
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.method import USUAL_GOAL, Goal, Method
 
@@ -29,6 +30,22 @@ class FastMethod(Method):
         if not self.takes(problem):
             raise ValueError(f"{type(self).__name__} cannot take {problem.model}.")
         return replace(self, goal=goal), goal
+
+
+class Progress:
+    """A run has stalled if it needs more than `patience` steps for each digit of its gap."""
+
+    def __init__(self, start: Certificate, patience: int) -> None:
+        self.gap, self.patience, self.steps = start.gap, patience, 0
+
+    def note(self, point: Certificate, steps: int) -> None:
+        self.steps += steps
+        if point.gap <= self.gap * 0.1 ** max(self.steps / self.patience, 1):
+            self.gap, self.steps = point.gap, 0
+
+    @property
+    def has_stalled(self) -> bool:
+        return self.steps >= self.patience
 
 
 def exponent(problem: Problem) -> float:

@@ -28,6 +28,7 @@ def follow(
     """
     (d, n), done = XT.shape, False
     r, u, b, slope = np.empty(n), np.empty(n), np.empty(len(T)), np.empty(len(T))
+    spare = np.empty(n)
     barred, left = np.empty(d, np.bool_), -1  # `left` is the column that has just left
     _bar_only(support, size, barred)
     for kink in range(most_kinks + 1):
@@ -47,7 +48,7 @@ def follow(
         mu, left = min(lower, mu), -1
         if entering >= 0:
             barred[entering] = True
-            if _append(QT, T, size, XT, entering):
+            if _append(QT, T, size, XT, entering, spare):
                 support[size], signs[size], size = entering, sign, size + 1
         else:
             left, size = support[leaving], size - 1
@@ -140,11 +141,10 @@ def _remove(QT: Array, i: int, v: Array) -> float:
 
 
 @helper
-def _append(QT: Array, T: Array, size: int, XT: Array, j: int) -> bool:
-    """Gram–Schmidt, twice, which is enough."""
+def _append(QT: Array, T: Array, size: int, XT: Array, j: int, v: Array) -> bool:
+    """Gram–Schmidt on a copy of X_j in v. Twice is enough."""
     if size == len(T):
         return False
-    v = np.empty(XT.shape[1])
     for t in range(len(v)):
         v[t] = XT[j, t]
     whole = _length(v)

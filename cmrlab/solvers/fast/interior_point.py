@@ -15,6 +15,7 @@ import numpy as np
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.design import MAX_DENSE_ENTRIES
 from cmrlab.model.inputs import Array, Indices
+from cmrlab.model.linear_algebra import product
 from cmrlab.model.norms import column_norms, row_norms
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.cones import Cones, Flat, Move, Round, centred
@@ -78,7 +79,7 @@ class _CentralPath:
         (n, m), sigma = samples.Y.shape, samples.sigma
         self.q = samples.problem.q if m > 1 else math.inf
         self.unit = float(column_norms(samples.Y).mean())
-        self.Y, zero = samples.Y / self.unit, np.zeros((len(rows), m))
+        self.Y, zero = samples.Y / self.unit, np.zeros((len(rows), m), order="F")
         self.degree = centred(self.q, zero[:1], 1).degree
         self.weight = max(1, LOSS_SHARE * self.degree * min(samples.problem.d, 3 * n) / m)
         self.losses: Cones = Round.centred(np.zeros((m, n)), mu := FIRST_GAP)
@@ -158,16 +159,16 @@ class _CentralPath:
     def _step(self, equations: NormalEquations, row_aim: Array, loss_aim: Array) -> Step:
         """Newton's step for the cones' last aims."""
         X, rows, losses = equations.X, self.penalties, self.losses
-        dG = X.T @ losses.g.T - rows.g  # G follows XᵀU only in the end
-        dU, accuracy = np.zeros(self.Y.shape), ACCURACY * min(self.gap, self.value)
+        dG = product(X.T, losses.g.T) - rows.g  # G follows XᵀU only in the end
+        dU, accuracy = np.zeros_like(self.Y), ACCURACY * min(self.gap, self.value)
         # dB magnifies the rounding in XᵀdU. A further pass mends that, as it only adds to dG.
         for _ in range(PASSES):
             B = rows.b + row_aim + equations.rows(dG)
             R = losses.b + loss_aim + equations.losses(dU.T)
-            if np.linalg.norm(misfit := self.Y - X @ B - R.T) <= accuracy:
+            if np.linalg.norm(misfit := self.Y - product(X, B) - R.T) <= accuracy:
                 break
             more = equations.solve(misfit, accuracy)
-            dU, dG = dU + more, dG + X.T @ more
+            dU, dG = dU + more, dG + product(X.T, more)
         else:
             self.needs_qr = True
         row_move, loss_move = rows.move(dG), losses.move(dU.T)

@@ -15,6 +15,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -35,6 +36,7 @@ LEAST_ENTERING = 8  # rows at a step; beyond these, the support at most doubles
 MOST_DAMPING, LEAST_DAMPING, RELAXED, TIGHTENED = 0.01, 1e-11, 0.01, 30
 MOST_FALL = 0.1  # of σ in one step, while there are too few rows to fit Y
 SHORTER, MOST_TRIALS, ROUNDING = 1 / 3, 8, 1e-13  # of the line search
+FREE_GUESSES = 12  # at which bounds hold; mostly five are enough
 EIGEN = 20  # the price of an eigendecomposition, over the cube of its side
 ENTRY = 50  # the price of forming one entry for a product
 ALIKE = 1e-9  # inverses that differ by less are formed once
@@ -176,23 +178,19 @@ def _step(
 
 
 def _minimise_above(inverse: Array, slope: Array, low: Array) -> Array:
-    """Head for the minimum of the quadratic model, and pin each variable where it meets its bound.
+    """The minimum of the quadratic model above its bounds, by guessing which of them hold.
 
-    A pin takes one rank-one term out of the inverse of the Hessian. Those terms are kept apart.
+    A bound joins the guess if it is broken, and leaves if it pulls. That may cycle, so in the end
+    none leaves.
     """
-    here, target = np.zeros(len(slope)), -inverse @ slope
-    terms, pinned = np.empty(inverse.shape), np.zeros(len(slope), bool)
-    for count in range(len(slope)):
-        if not len(below := np.flatnonzero((target < low) & ~pinned)):
+    unbounded = -inverse @ slope
+    pinned = unbounded < low
+    for guess in count():
+        at = np.flatnonzero(pinned)
+        push = np.linalg.solve(inverse[np.ix_(at, at)], (low - unbounded)[at])
+        move = unbounded + push @ inverse[at]
+        before, pinned = pinned, move < low
+        pinned[at] = push > 0 if guess < FREE_GUESSES else True
+        if (pinned == before).all():
             break
-        shares = (here - low)[below] / (here - target)[below]
-        # Of those that meet their bounds together, the one that is pushed hardest.
-        j = below[np.lexsort(((target / np.sqrt(inverse.diagonal()))[below], shares))[0]]
-        here += shares.min() * (target - here)
-        column, pinned[j] = inverse[j] - terms[:count, j] @ terms[:count], True
-        if not column[j] > 0:  # rounding has used up the inverse
-            target = here
-            break
-        target = target + column * ((low[j] - target[j]) / column[j])
-        terms[count] = column / math.sqrt(column[j])
-    return np.where(pinned, low, target)
+    return np.where(pinned, low, move)

@@ -10,6 +10,7 @@ from cmrlab.model.linear_algebra import (
     inverse_factor,
     inverse_factor_from_root,
     lower_times,
+    product,
     triangular_root,
 )
 from cmrlab.solvers.fast.fast_method import LONGEST_WAIT
@@ -34,7 +35,7 @@ class Linearised(NamedTuple):
     v: Array
 
     def __call__(self, G: Array) -> Array:
-        return self.D * G + self.v * np.einsum("jk,jk->j", self.v, G)[:, None]
+        return self.D * G + self.v * np.add.reduce(self.v * G, axis=1, keepdims=True)
 
 
 class NormalEquations:
@@ -120,7 +121,7 @@ class NormalEquations:
             self._images = np.vstack([self._images, image.ravel() / square**0.5])
 
     def _times(self, U: Array) -> Array:
-        return self.X @ self.rows(self.X.T @ U) + self.losses(U.T).T
+        return product(self.X, self.rows(product(self.X.T, U))) + self.losses(U.T).T
 
     def _blocks(self, some: slice, D: Array) -> Array:
         scaled, v = self.X * np.sqrt(D.T[some, None], order="C"), self.losses.v[some]

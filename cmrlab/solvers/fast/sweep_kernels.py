@@ -13,7 +13,11 @@ from cmrlab.solvers.fast.compiler import helper, kernel
 
 # Easy problems are done in three sweeps. On the rest, longer steps save a third of the sweeps, and
 # any factor below 2 still descends.
-PLAIN_SWEEPS, RELAXATION = 3, 1.5
+PLAIN_SWEEPS, LONG = 3, 1.5
+# On collinear features momentum needs 3 to 10 times fewer sweeps, and on easy ones twice as many.
+# So it waits until the moves keep more than the share SLOW from one full sweep to the next. It also
+# magnifies the noise of the random order, which shorter steps damp.
+SLOW, SHORT = 0.3, 0.85
 FULL_EVERY = 5  # sweeps; those between pass over the rows that stayed at zero
 # A root is found once a step is below this share. Its error is then the square of that, and it
 # vanishes as the sweeps settle, since each search starts from the old row.
@@ -31,37 +35,62 @@ def by_gram(
     p: float,
     target: float,
     orders: Indices,
+    count: int,
 ) -> float:
-    """A sweep in each order, until none moves by more than target. C is RᵀX.
+    """Up to `count` sweeps, in these orders by turns, until none moves by more than target.
 
-    Before each, σ_k becomes the root of r2_k = ‖R_k‖², or least_sigma if that is more.
+    C is RᵀX. Before each sweep, σ_k becomes the root of r2_k = ‖R_k‖², or least_sigma if that is
+    more. Once progress is slow, each starts from Nesterov's extrapolation of the last two.
     """
-    m, move = B.shape[1], np.inf
+    (d, m), move, earlier_move = B.shape, np.inf, np.inf
     c, change, spare, weight = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    moves = np.ones(len(B), np.bool_)
-    for sweep in range(len(orders)):
-        visits_all = sweep % FULL_EVERY == 0 or not move > target
+    B_old, C_old, moves = np.empty((d, m)), np.empty((m, d)), np.ones(d, np.bool_)
+    is_slow, t = False, 0  # t counts the sweeps since the momentum last pointed uphill
+    for sweep in range(count):
+        if sweep % FULL_EVERY == 0 and sweep:
+            is_slow, earlier_move = is_slow or move > SLOW * earlier_move, move
+        if is_slow:
+            _extrapolate(B, C, r2, B_old, C_old, max(t - 1, 0) / (t + 2))
         for k in range(m):
             weight[k] = 1 / (np.sqrt(r2[k]) if r2[k] > least_sigma[k] ** 2 else least_sigma[k])
-        move, relaxation = 0.0, 1.0 if sweep < PLAIN_SWEEPS else RELAXATION
-        for place in range(len(B)):
-            j = orders[sweep, place]
+        visits_all = sweep % FULL_EVERY == 0 or not move > target
+        length = SHORT if is_slow else 1.0 if sweep < PLAIN_SWEEPS else LONG
+        move = downhill = 0.0
+        for place in range(d):
+            j = orders[sweep % len(orders), place]
             if not (visits_all or moves[j]):
                 continue
             for k in range(m):
                 c[k] = C[k, j]
-            moved = _move_row(B, j, c, gram[j, j] / relaxation, weight, lam, p, change, spare)
+            moved = _move_row(B, j, c, gram[j, j] / length, weight, lam, p, change, spare)
             moves[j] = moved != 0
             if moves[j]:
                 move = max(move, moved)
                 for k in range(m):
                     step = change[k]
                     r2[k] += step * (gram[j, j] * step - 2 * c[k])
-                    for i in range(len(B)):
+                    for i in range(d):
                         C[k, i] -= gram[j, i] * step
+                for k in range(m if is_slow else 0):
+                    downhill += gram[j, j] * weight[k] * change[k] * (B[j, k] - B_old[j, k])
         if visits_all and not move > target:
             break
+        t = t + 1 if is_slow and downhill > 0 else int(is_slow)
     return move
+
+
+@helper
+def _extrapolate(B: Array, C: Array, r2: Array, B_old: Array, C_old: Array, share: float) -> None:
+    """Go on by this share of the way from B_old to B. The old arrays take the present values."""
+    for k in range(len(C)):
+        rise = 0.0
+        for j in range(len(B)):
+            dB = share * (B[j, k] - B_old[j, k]) if share else 0.0
+            dC = share * (C[k, j] - C_old[k, j]) if share else 0.0
+            rise -= dB * (2 * C[k, j] + dC)
+            B_old[j, k], C_old[k, j] = B[j, k], C[k, j]
+            B[j, k], C[k, j] = B[j, k] + dB, C[k, j] + dC
+        r2[k] += rise
 
 
 @kernel

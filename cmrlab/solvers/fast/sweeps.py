@@ -19,10 +19,19 @@ from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.norms import column_norms, divide, row_norms
 from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.fast.fast_method import LONGEST_KERNEL, FastMethod, clipped, exponent
+from cmrlab.solvers.fast.fast_method import (
+    LONGEST_KERNEL,
+    LONGEST_WAIT,
+    FastMethod,
+    Progress,
+    clipped,
+    exponent,
+)
 from cmrlab.solvers.method import State
 
-MOST_SWEEPS, MOST_DIGITS = 64, 2  # in one step: sweeps, and digits' worth of patience
+# A step makes twice as many sweeps as the last, since each has to gather its momentum anew.
+FIRST_SWEEPS, MOST_SWEEPS, MOST_DIGITS = 64, 512, 2  # the last in digits' worth of patience
+ORDERS = 32
 # Prices: a multiplication in a compiled loop; a row's update; each of its entries, and with powers.
 LOOP, ROW, ENTRY, POWERS = 3, 600, 100, 2000
 LEAST_SIGMA = 1e-7, 1e-100  # of ‖Y_k‖, and outright: a sweep divides by σ_k
@@ -37,7 +46,7 @@ FREE_ROUNDS = 20  # after so many, the changes die away
 class Sweeps(FastMethod):
     """Alternate σ_k = ‖R_k‖ with a sweep, on the Gram matrix.
 
-    It stalls on collinear features, and where a residual vanishes.
+    It stalls on nearly dependent features, and where a residual vanishes.
     """
 
     name = "coordinate descent"
@@ -50,11 +59,11 @@ class Sweeps(FastMethod):
         return problem.d * (_price_of_row(problem) + LOOP * problem.m * active)
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
-        point, progress = start, _Progress(start, self.patience)
-        target = self.goal.tol  # the gap is looked at once no move is larger
+        point, progress = start, Progress(start, self.patience)
+        target = self.goal.aim or self.goal.tol  # the gap is looked at once no move is larger
         sweeper, vanished = GramSweeper(problem), VANISHED * problem.data.start.norms
-        count = clipped(LONGEST_KERNEL / self.price(problem, problem.d), 1, MOST_SWEEPS)
-        count = min(count, MOST_DIGITS * self.patience)
+        most = clipped(LONGEST_WAIT / 10 / self.price(problem, problem.d), 1, MOST_SWEEPS)
+        count = min(FIRST_SWEEPS, most, MOST_DIGITS * self.patience)
         while not progress.has_stalled and target > LEAST_MOVE:
             # Starting from the true residual each time keeps rounding from building up.
             B, R = np.array(point.B, order="C"), point.primal.residual
@@ -69,33 +78,17 @@ class Sweeps(FastMethod):
                 target = move / 10
             else:
                 progress.note(point, count)
-
-
-class _Progress:
-    """A run has stalled if it needs more than `patience` sweeps for each digit of its gap."""
-
-    def __init__(self, start: Certificate, patience: int) -> None:
-        self.gap, self.patience, self.sweeps = start.gap, patience, 0
-
-    def note(self, point: Certificate, sweeps: int) -> None:
-        self.sweeps += sweeps
-        if point.gap <= self.gap * 0.1 ** max(self.sweeps / self.patience, 1):
-            self.gap, self.sweeps = point.gap, 0
-
-    @property
-    def has_stalled(self) -> bool:
-        return self.sweeps >= self.patience
+                count = min(2 * count, most, MOST_DIGITS * self.patience)
 
 
 class GramSweeper:
     """The Gram matrix and the loss, laid out for a kernel."""
 
-    def __init__(self, problem: Problem, sweeps_per_order: int = 1) -> None:
+    def __init__(self, problem: Problem) -> None:
         from cmrlab.solvers.fast.sweep_kernels import by_gram
 
         X: Any = problem.design
         self.kernel, self.gram, self.p = by_gram, X.gram, exponent(problem)
-        self.sweeps_per_order = sweeps_per_order
         self.is_calibrated = problem.f.fixed_sigma is None
         if self.is_calibrated:
             self.least_sigma = LEAST_SIGMA[0] * problem.data.start.norms + LEAST_SIGMA[1]
@@ -105,8 +98,8 @@ class GramSweeper:
     def sweep(self, B: Array, C: Array, r2: Array, lam: float, target: float, count: int) -> float:
         """Up to `count` sweeps on B, in place, given RᵀX and each ‖R_k‖². Returns the last move."""
         r2 = r2 if self.is_calibrated else r2 - np.inf  # so that σ stays at its least
-        orders = _orders(len(B), count, self.sweeps_per_order)
-        return self.kernel(self.gram, C, B, r2, self.least_sigma, lam, self.p, target, orders)
+        settings = self.least_sigma, lam, self.p, target, _orders(len(B)), count
+        return self.kernel(self.gram, C, B, r2, *settings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +123,7 @@ class MultiplierSweeps(FastMethod):
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
         f, lengths, rng = problem.f, problem.design.column_norms, np.random.default_rng(0)
-        point, progress, U = start, _Progress(start, self.patience), start.U
+        point, progress, U = start, Progress(start, self.patience), start.U
         rows, values = start.primal.support
         reach = lengths[rows] ** 2 * row_norms(values, 2) / problem.lam
         first_mu = max(2 * np.median(reach) if len(rows) else 0, problem.data.natural_step / 10)
@@ -200,7 +193,5 @@ def _price_of_row(problem: Problem) -> float:
 
 
 @lru_cache(maxsize=64)
-def _orders(d: int, count: int, sweeps_per_order: int) -> Indices:
-    which = np.arange(count) // sweeps_per_order
-    in_order = np.tile(np.arange(d), (which[-1] + 1, 1))
-    return np.random.default_rng(0).permuted(in_order, axis=1)[which]
+def _orders(d: int) -> Indices:
+    return np.random.default_rng(0).permuted(np.tile(np.arange(d), (ORDERS, 1)), axis=1)

@@ -4,6 +4,8 @@
 2. A method that factorises, which collinear features and vanishing residuals do not slow: the
    homotopy for p = 1, Newton's for p = 2, and then the interior-point method for any p.
 3. The tuned ADMM or APG, which take every model.
+
+The first two work on the plain form of a problem that has weights or free columns.
 """
 
 import math
@@ -17,11 +19,12 @@ from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.fast_method import LONGEST_WAIT, FastMethod, clipped, has_round_rows
 from cmrlab.solvers.fast.homotopy import Homotopy
+from cmrlab.solvers.fast.in_plain_form import InPlainForm
 from cmrlab.solvers.fast.interior_point import InteriorPoint
 from cmrlab.solvers.fast.newton import Newton
+from cmrlab.solvers.fast.quiet_admm import QuietADMM
 from cmrlab.solvers.fast.sweeps import MultiplierSweeps, Sweeps
 from cmrlab.solvers.method import Method
-from cmrlab.solvers.tuned.admm import TunedADMM
 from cmrlab.solvers.tuned.apg import TunedAPG
 
 SMALL = 50_000  # of n·d·m: solved in less time than it takes to load numba
@@ -30,6 +33,8 @@ HEAVY = 0.1  # of a sparse X: once its active columns hold so much, a working se
 SMALL_GRAM = 10  # entries for each sample: quicker to sweep than sparse columns and residuals
 MOST_PATIENCE = 2000  # sweeps for one digit, even if nothing better is to follow
 SVD = 6  # times n·d·min(n, d): what one costs
+
+LAST_RESORTS = "ADMM", "APG"
 
 Factorising = Homotopy | Newton | InteriorPoint
 
@@ -47,9 +52,11 @@ def wants_every_row(point: PrimalPoint, has_stalled: bool) -> bool:
     """
     problem = point.problem
     X, rows = problem.design, point.support[0]
-    if not (FastMethod.takes(problem) and (has_stalled or has_round_rows(problem))):
+    is_dense = isinstance(X, DenseDesign)
+    is_fast = FastMethod.takes(problem) or (is_dense and InPlainForm.takes(problem))
+    if not (is_fast and (has_stalled or has_round_rows(problem))):
         return False
-    is_heavy = not isinstance(X, DenseDesign) and X.columns(rows).n_stored > HEAVY * X.n_stored
+    is_heavy = not is_dense and X.columns(rows).n_stored > HEAVY * X.n_stored
     return is_heavy or _is_crowded(point)
 
 
@@ -59,31 +66,39 @@ def methods(whole: Problem, part: Problem, start: Certificate) -> Iterator[tuple
     may_factorise = n * d <= MAX_DENSE_ENTRIES and SVD * n * d * min(n, d) <= LONGEST_WAIT
     may_factorise |= is_dense and part is whole  # however long it takes, it is done once
     if FastMethod.takes(part):
-        first = Homotopy() if Homotopy.takes(part) and not is_small(whole) else Newton()
-        kinds: list[Factorising] = [first, InteriorPoint()] if n <= d or may_factorise else []
-        active = len(start.primal.support[0])
-        exact = [x for x in kinds if x.takes(part) and x.price_of_digit(part, active) < math.inf]
-        if not is_small(whole) and (sweeps := _sweeps(whole, start, exact)):
-            yield sweeps.name, sweeps
-        yield from ((method.name, method) for method in exact)
-    yield ("ADMM", TunedADMM()) if may_factorise else ("APG", TunedAPG())
+        yield from ((x.name, x) for x in _fast_methods(whole, start, may_factorise))
+    elif may_factorise and InPlainForm.takes(part):
+        plain_start = InPlainForm.forward(start)
+        for method in _fast_methods(whole, plain_start, may_factorise):
+            yield method.name, InPlainForm(method, plain_start)
+    yield ("ADMM", QuietADMM()) if may_factorise else ("APG", TunedAPG())
 
 
-def _sweeps(whole: Problem, start: Certificate, successors: list[Factorising]) -> FastMethod | None:
-    """With as much patience for one digit as their successor needs, the hand-over included."""
+def _fast_methods(whole: Problem, start: Certificate, may_factorise: bool) -> list[FastMethod]:
+    """Sweeps have as much patience for a digit as their successor needs, the hand-over included."""
+    part, active = start.primal.problem, len(start.primal.support[0])
+    first = Homotopy() if Homotopy.takes(part) and not is_small(whole) else Newton()
+    kinds: list[Factorising] = [first, InteriorPoint()] if part.n <= part.d or may_factorise else []
+    exact = [x for x in kinds if x.takes(part) and x.price_of_digit(part, active) < math.inf]
+    expected = max(active, int(np.count_nonzero(start.dual.pressure > 1)))
+    digit = exact[0].price_of_digit(part, expected) if exact else math.inf
+    if is_small(whole) or not (kind := _sweeps(start, bool(exact))):
+        return [*exact]
+    patience = (digit + whole.design.n_stored * whole.m) / kind.price(part, expected)
+    return [kind(patience=clipped(patience, 1, MOST_PATIENCE)), *exact]
+
+
+def _sweeps(start: Certificate, has_successor: bool) -> type[Sweeps | MultiplierSweeps] | None:
     part = start.primal.problem
     (n, d), is_dense = part.design.shape, isinstance(part.design, DenseDesign)
     has_gram = d * d <= MAX_DENSE_ENTRIES and part.design.n_stored * d <= LONGEST_WAIT
     has_gram &= is_dense or d * d <= SMALL_GRAM * n
     is_crowded, is_round = _is_crowded(start.primal), has_round_rows(part)
-    kind = Sweeps if has_gram and not (is_crowded and is_round) else MultiplierSweeps
-    if kind is MultiplierSweeps and is_crowded and not is_round and successors:
-        return None  # with corners in the loss and in the penalty, they are slow to settle
-
-    expected = max(len(start.primal.support[0]), int(np.count_nonzero(start.dual.pressure > 1)))
-    digit = successors[0].price_of_digit(part, expected) if successors else math.inf
-    patience = (digit + whole.design.n_stored * whole.m) / kind.price(part, expected)
-    return kind(patience=clipped(patience, 1, MOST_PATIENCE))
+    if has_gram and not (is_crowded and is_round):
+        return Sweeps
+    if is_crowded and not is_round and has_successor:
+        return None  # with corners in the loss and in the penalty, the others are slow to settle
+    return MultiplierSweeps
 
 
 def _is_crowded(point: PrimalPoint) -> bool:

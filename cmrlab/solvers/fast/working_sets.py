@@ -13,7 +13,6 @@ from cmrlab.model.points import DualPoint
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.driver import improve
 from cmrlab.solvers.fast import switching
-from cmrlab.solvers.fast.fast_method import FastMethod
 from cmrlab.solvers.fast.sweeps import MultiplierSweeps
 from cmrlab.solvers.method import USUAL_GOAL, Goal, Method, State
 
@@ -22,7 +21,7 @@ MOST_OF_X = 0.6  # past this share, take the whole X, which keeps its factorisat
 # Rows to spare may save a further step. There are as many as keep their Gram matrix, and their
 # sweeps, well below the cost of one product XᵀU.
 LEAST_SPARE, GRAM_SHARE, SWEEP_SHARE = 10, 1 / 625, 1 / 64
-CHEAP_SET = 1 / 20  # a set whose size squared is below this share of X is solved in full
+CHEAP_SET = 1 / 20  # of X: on a set whose size squared is less, sweeps aim at the full accuracy
 MOST_INNER_STEPS = 20_000
 INCOMPLETE_GAIN = 100  # a set that lacks rows need only make the gap this many times smaller
 
@@ -63,15 +62,16 @@ class WorkingSets(Method):
                 return
             name, method = offer
 
-            # Accuracy may be wasted on a set that lacks rows, but it can cost less than a step.
-            in_full = complete or size**2 < CHEAP_SET * problem.design.n_stored
-            inner_tol = tol / 2 if in_full else max(tol / 2, point.gap / INCOMPLETE_GAIN)
-            goal = self.goal._replace(tol=inner_tol)
+            # Accuracy may be wasted on a set that lacks rows. But if it turns out to lack none, a
+            # few more sweeps would have saved a step.
+            inner_tol = tol / 2 if complete else max(tol / 2, min(point.gap, 1) / INCOMPLETE_GAIN)
+            is_cheap = size**2 < CHEAP_SET * problem.design.n_stored
+            goal = self.goal._replace(tol=inner_tol, aim=tol / 2 if is_cheap else None)
             best, converged = improve(part, method, inner_start, goal, MOST_INNER_STEPS)
             # ADMM and APG only pause, so that the set is renewed. They go on while the gap halves.
             if converged:
                 stalled.clear()
-            elif isinstance(method, FastMethod) or best.gap > point.gap / 2:
+            elif name not in switching.LAST_RESORTS or best.gap > point.gap / 2:
                 stalled.add(name)
 
             kept, values = best.primal.support

@@ -1,13 +1,15 @@
 """ADMM that needs no setting: a second split, self-adjusting penalties, and extrapolation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import numpy as np
 
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
+from cmrlab.model.linear_algebra import product
 from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.method import Method, State
@@ -37,10 +39,19 @@ class TunedADMM(Method):
     memory: int = 20  # steps that the extrapolation combines
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
+        return (answer() for _, answer in self.steps(problem, start))
+
+    def steps(
+        self, problem: Problem, start: Certificate
+    ) -> Iterator[tuple[float, Callable[[], tuple[Array, Array]]]]:
+        """For each step, the share by which the state still moves, and a way to get B and U."""
         f, variables = problem.f, variables_for(problem)
         samples = (Rotation if f.isotropic else Unrotated)(variables.X, variables.Y)
         s, Q = samples.s, samples.Q
         rho, tau = _first_penalties(problem, float(variables.X.column_norms.max()))
+
+        def answer(Z: Array, rho: Array | float, move: Array) -> tuple[Array, Array]:
+            return variables.back(Z), samples.back(rho * move)  # the B-step's multiplier
 
         Z, V = variables.forward(start.B), variables.X.transpose_times(start.U)
         R, U = samples.forward(variables.Y - variables.X.times(Z)), samples.forward(start.U)
@@ -52,24 +63,28 @@ class TunedADMM(Method):
             a, b = R + U / rho.value, Z + V / tau.value
             weight = np.sqrt(rho.value / tau.value)  # in this metric the map is a contraction
             ridge = tau.value + rho.value * s**2
-            x = np.concatenate([weight * a, b])
+            x = _joined(weight * a, b)
 
             for _ in range(max(FIRST_EPOCH, int(EPOCH_GROWTH**epoch))):
                 # The B-step: project (R − U/ρ, Z − V/τ) on XB + R = Y.
                 R_0, B_0 = 2 * R - a, 2 * Z - b
                 along = samples.along(R_0)
-                misfit = (along - s * (Q.T @ B_0)) / ridge
-                B = B_0 + Q @ (rho.value * s * misfit)
+                misfit = (along - s * product(Q.T, B_0)) / ridge
+                B = B_0 + product(Q, rho.value * s * misfit)
                 move = samples.to_residual(R_0, along, tau.value * misfit)  # Y − XB = R_0 + move
 
                 # The multiplier steps, U += ρ(Y − XB − R) and V += τ(B − Z), in terms of a and b.
-                image = np.concatenate([weight * (R + move), b + B - Z])
-                x = anderson.next_point(x.ravel(), image.ravel()).reshape(x.shape)
-                a, b = x[: len(R)] / weight, x[len(R) :]
+                x = anderson.next_point(x, _joined(weight * (R + move), b + B - Z))
+                a = x[: R.size].reshape(R.shape, order="F") / weight
+                b = x[R.size :].reshape(Z.shape, order="F")
 
                 R, Z = f.prox(a, 1 / rho.value), problem.prox_penalty(b, 1 / tau.value)
-                yield variables.back(Z), samples.back(rho.value * move)  # the B-step's multiplier
+                yield anderson.unrest, partial(answer, Z, rho.value, move)
             U, V = rho.value * (a - R), tau.value * (b - Z)
+
+
+def _joined(a: Array, b: Array) -> Array:
+    return np.concatenate([a.ravel("F"), b.ravel("F")])
 
 
 def _first_penalties(problem: Problem, longest_column: float) -> tuple["_Penalty", "_Penalty"]:
@@ -96,11 +111,11 @@ class _Penalty:
     def rebalance(self, primal: Array, dual: Array) -> None:
         """Move halfway to that ratio, in logarithm. Values by column move by themselves."""
         if self.last is not None:
-            axis = 0 if np.ndim(self.value) else None
-            primal_move = np.linalg.norm(primal - self.last[0], axis=axis)
-            dual_move = np.linalg.norm(dual - self.last[1], axis=axis)
+            length = column_norms if np.ndim(self.value) else np.linalg.norm
             with np.errstate(divide="ignore", invalid="ignore"):
-                factor = np.nan_to_num(np.sqrt(dual_move / primal_move / self.value), nan=1.0)
-            factor = np.clip(factor, 1 / MOST_CHANGE, MOST_CHANGE)
-            self.value = np.clip(self.value * factor, self.low, self.high)
+                ratio = length(dual - self.last[1]) / length(primal - self.last[0])
+            halfway = np.where(ratio >= 0, np.sqrt(ratio * self.value), self.value)  # 0/0 stays
+            low = np.maximum(self.value / MOST_CHANGE, self.low)
+            high = np.minimum(self.value * MOST_CHANGE, self.high)
+            self.value = np.minimum(np.maximum(halfway, low), high)[()]
         self.last = primal, dual

@@ -1,5 +1,7 @@
 """Anderson extrapolation of a fixed-point iteration x ← T(x)."""
 
+import math
+
 import numpy as np
 
 from cmrlab.model.inputs import Array
@@ -16,6 +18,7 @@ class Anderson:
         self.residuals = np.empty((memory, size))
         self.gram = np.empty((memory, memory))
         self.stored = 0
+        self.unrest = math.inf  # ‖T(x) − x‖/‖T(x)‖ at the last x
 
     def forget(self) -> None:
         self.stored = 0
@@ -24,6 +27,8 @@ class Anderson:
         """Where to evaluate T next, given that T(x) = image."""
         memory, residual = len(self.gram), image - x
         size, previous = residual @ residual, (self.stored - 1) % memory
+        reach = np.sqrt(image @ image)
+        self.unrest = float(np.sqrt(size) / reach) if reach else 0.0
         if self.stored > 1 and not size <= self.gram[previous, previous]:
             self.forget()
             return self.images[previous].copy()
@@ -46,5 +51,5 @@ class Anderson:
         weights[new] -= weights.sum()
         jump = weights @ self.images[:k]
         # Far from the answer the residual may level off, so it would not show a wild jump.
-        length, reach = np.linalg.norm(jump), np.linalg.norm(image)
+        length = np.sqrt(jump @ jump)
         return image + (jump if length <= reach else jump * (reach / length))

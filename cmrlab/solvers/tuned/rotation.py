@@ -4,7 +4,8 @@ import numpy as np
 
 from cmrlab.model.design import Design
 from cmrlab.model.inputs import Array
-from cmrlab.model.norms import column_norms, unit_columns
+from cmrlab.model.linear_algebra import product
+from cmrlab.model.norms import column_norms, column_products, unit_columns
 
 
 class Unrotated:
@@ -13,9 +14,9 @@ class Unrotated:
     def __init__(self, X: Design, Y: Array) -> None:
         self.P, s, self.Q = X.svd
         self.s, self.Y = s[:, None], Y
-        self._along = self.P.T @ Y
-        self._off = Y - self.P @ self._along  # Y⊥, which X cannot reach
-        self._off -= self.P @ (self.P.T @ self._off)
+        self._along = product(self.P.T, Y)
+        self._off = Y - product(self.P, self._along)  # Y⊥, which X cannot reach
+        self._off -= product(self.P, self.P.T @ self._off)
 
     def forward(self, A: Array) -> Array:
         """The coordinates of an n×m matrix."""
@@ -27,14 +28,14 @@ class Unrotated:
 
     def along(self, R: Array) -> Array:
         """Pᵀ(Y − R)."""
-        return self._along - self.P.T @ R
+        return self._along - product(self.P.T, R)
 
     def to_residual(self, R: Array, along: Array, change: Array) -> Array:
         """What R lacks to be a residual Y − XB whose part along P is R's own plus `change`.
 
         Forming Y − XB itself would lose the digits that a large ρ needs.
         """
-        return self._off + self.P @ (self._along - along + change) - R
+        return self._off + product(self.P, self._along - along + change) - R
 
 
 class Rotation(Unrotated):
@@ -51,16 +52,16 @@ class Rotation(Unrotated):
         self.s = np.append(s, 0.0)[:, None]
         self.Q = np.column_stack([Q, np.zeros(len(Q))])
         # Where X fits Y_k the first pass leaves only rounding, and the second finds that out.
-        e = unit_columns(Y - (Y.T @ P @ P.T).T)
-        e -= P @ (P.T @ e)
+        e = unit_columns(Y - product(P, P.T @ Y))
+        e -= product(P, P.T @ e)
         self.e = unit_columns(e) * (column_norms(e) > 0.5)
         self.Y = self.forward(Y)
 
     def forward(self, A: Array) -> Array:
-        return np.vstack([self.P.T @ A, (self.e * A).sum(axis=0)])
+        return np.asfortranarray(np.vstack([self.P.T @ A, column_products(self.e, A)]))
 
     def back(self, A: Array) -> Array:
-        return (A[:-1].T @ self.P.T).T + self.e * A[-1]
+        return product(self.P, A[:-1]) + self.e * A[-1]
 
     def along(self, R: Array) -> Array:
         return self.Y - R

@@ -20,7 +20,10 @@ from cmrlab import Problem, strategies
 from cmrlab.solvers.fast import compiler, switching
 from cmrlab.solvers.fast.homotopy import Homotopy
 from cmrlab.solvers.fast.interior_point import InteriorPoint
+from cmrlab.solvers.fast.newton import Newton
+from cmrlab.solvers.fast.quiet_admm import QuietADMM
 from cmrlab.solvers.method import Method
+from cmrlab.solvers.tuned.anderson import Anderson
 
 CLOSED_FORMS = st.sampled_from([2.0, 1.0, np.inf])
 
@@ -145,7 +148,7 @@ def test_a_repeated_response_leaves_the_max_norm_many_ties(seed):
 
 def test_admm_goes_on_from_set_to_set_only_while_the_gap_halves(monkeypatch):
     problem = Problem(*cmrlab.datasets.simulated(20, 30, 3), 1.0, loss=cmrlab.losses.Huber(0.1))
-    monkeypatch.setattr("cmrlab.solvers.fast.working_sets.MOST_INNER_STEPS", 60)
+    monkeypatch.setattr("cmrlab.solvers.fast.working_sets.MOST_INNER_STEPS", 1)
     s = cmrlab.solve(problem, tol=1e-6, trace=True)
     assert s.trace[1].note.endswith("stalled")
     with pytest.warns(cmrlab.ConvergenceWarning):
@@ -195,12 +198,41 @@ def test_multiplier_sweeps_are_spared_a_wide_exact_fit_with_corners(monkeypatch)
     assert set(methods(s)) == {"coordinate descent", "interior point"}
 
 
-def test_a_stall_on_one_set_is_forgotten_once_another_is_solved():
+def test_a_stall_on_one_set_is_forgotten_once_another_is_solved(monkeypatch):
+    class Idle(Method):
+        def iterate(self, problem, start):
+            return iter(())
+
+    monkeypatch.setattr(switching, "methods", lambda *_: [("idle", Idle()), ("good", Newton())])
+    s = cmrlab.solve(gaussian_problem(60, 600, fraction=0.4), trace=True)
+    assert methods(s)[:4] == ["idle", "good", "idle", "good"]
+
+
+def test_a_set_that_lacks_rows_is_not_worth_a_method_that_factorises():
     rng = np.random.default_rng(0)
-    X = np.tile(rng.normal(size=(150, 200)), 2) + 1e-4 * rng.normal(size=(150, 400))
-    Y = X[:, :9] @ rng.normal(size=(9, 4)) + rng.normal(size=(150, 4))
-    names = methods(cmrlab.solve(Problem(X, Y, 0.05 * cmrlab.lambda_max(X, Y)), trace=True))
-    assert "coordinate descent" in names[names.index("Newton") :]
+    X = np.tile(rng.normal(size=(100, 200)), 2) + 1e-5 * rng.normal(size=(100, 400))
+    Y = X[:, :20] @ rng.normal(size=(20, 4)) + rng.normal(size=(100, 4))
+    s = cmrlab.solve(Problem(X, Y, 0.1 * cmrlab.lambda_max(X, Y)), trace=True)
+    assert s.trace[1].gap > 1e-8
+    assert not s.trace[1].note.endswith("stalled")
+
+
+def test_admm_is_certified_only_when_that_is_likely_to_pass():
+    problem, anderson = gaussian_problem(30, 20, 4, fraction=0.2), Anderson.next_point
+    with mock.patch.object(Anderson, "next_point", autospec=True, side_effect=anderson) as step:
+        s = cmrlab.solve(problem, QuietADMM())
+    assert_true_certificate(problem, s)
+    assert s.n_iter <= 2
+    assert 20 < step.call_count <= 1.2 * cmrlab.solve(problem, "admm", trace=True).n_iter
+
+
+@may_not_converge
+def test_admm_looks_at_the_clock_between_its_certificates(monkeypatch):
+    looks = count()
+    monkeypatch.setattr("cmrlab.solvers.method.perf_counter", lambda: next(looks))
+    monkeypatch.setattr("cmrlab.solvers.fast.quiet_admm.LONGEST_PAUSE", 10**9)
+    s = cmrlab.solve(gaussian_problem(fraction=0.05), QuietADMM(), max_time=7)
+    assert (s.status, s.n_iter) == ("max_time", 1)
 
 
 def test_a_slow_compilation_is_announced_once(monkeypatch, capsys):

@@ -6,7 +6,7 @@ from conic import CLOSED, assert_truthful, brackets
 from families import Family
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
+from scipy import optimize, sparse
 from support import assert_true_certificate, examples, gaussian_problem, may_not_converge
 
 import cmrlab
@@ -15,8 +15,8 @@ from cmrlab.model.sparse_design import as_sparse_design
 from cmrlab.solvers.fast import batch
 from cmrlab.solvers.fast.homotopy import Homotopy
 from cmrlab.solvers.fast.interior_point import InteriorPoint
-from cmrlab.solvers.fast.newton import Newton
-from cmrlab.solvers.fast.sweeps import MultiplierSweeps, Sweeps
+from cmrlab.solvers.fast.newton import Newton, _minimise_above
+from cmrlab.solvers.fast.sweeps import GramSweeper, MultiplierSweeps, Sweeps
 from cmrlab.solvers.method import Goal
 
 HARD = Family(condition=1e4, least_lam=0.001, spread=1e4, noise=(0, 0.5, 0.1, 1e-3))
@@ -86,6 +86,36 @@ def test_correctors_save_interior_point_steps_where_rows_have_corners(monkeypatc
     corrected = cmrlab.solve(problem, InteriorPoint()).n_iter
     monkeypatch.setattr("cmrlab.solvers.fast.interior_point.MOST_CORRECTORS", 0)
     assert corrected < 0.9 * cmrlab.solve(problem, InteriorPoint()).n_iter
+
+
+def chain(n=200, d=30, m=4):
+    """Each feature is the last one plus a little."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 1)) + 0.1 * rng.normal(size=(n, d)).cumsum(axis=1)
+    return X, X @ rng.normal(size=(d, m)) + rng.normal(size=(n, m))
+
+
+@pytest.mark.parametrize("p", [1, 2, np.inf])
+def test_momentum_carries_sweeps_along_collinear_features(p):
+    X, Y = chain()
+    problem = Problem(X, Y, 1e-3 * cmrlab.lambda_max(X, Y, p), p)
+    assert cmrlab.solve(problem, Sweeps(patience=300)).converged
+
+
+def test_the_kernel_keeps_its_correlations_and_residuals_in_step_with_b():
+    X, Y = chain()
+    B, C, r2 = np.zeros((30, 4)), np.ascontiguousarray(Y.T @ X), (Y**2).sum(axis=0)
+    GramSweeper(Problem(X, Y, 0.1)).sweep(B, C, r2, 0.1, 0.0, 40)
+    np.testing.assert_allclose(C, (Y - X @ B).T @ X, atol=1e-8)
+    np.testing.assert_allclose(r2, ((Y - X @ B) ** 2).sum(axis=0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_newtons_step_is_the_least_of_its_model_above_the_bounds(seed):
+    rng = np.random.default_rng(seed)
+    A, y, low = rng.normal(size=(30, 20)), rng.normal(size=30), -0.1 * rng.random(20)
+    expected = low + optimize.nnls(A, y - A @ low)[0]
+    np.testing.assert_allclose(_minimise_above(np.linalg.inv(A.T @ A), -A.T @ y, low), expected)
 
 
 def test_newton_needs_few_steps_from_a_nearby_answer():
