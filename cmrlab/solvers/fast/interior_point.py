@@ -21,7 +21,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.cones import Cones, Flat, Move, Round, centred
 from cmrlab.solvers.fast.fast_method import LONGEST_WAIT, PYTHON_STEP, FastMethod
 from cmrlab.solvers.fast.normal_equations import Linearised, NormalEquations, OutOfReach
-from cmrlab.solvers.fast.refit import refits
+from cmrlab.solvers.fast.refit import refit
 from cmrlab.solvers.fast.samples import Samples
 from cmrlab.solvers.method import Goal, State
 
@@ -182,16 +182,13 @@ class _CentralPath:
         stays = (row_move[2] > FADING * t) | (t > LARGE * math.sqrt(share) * t.mean())
         values = stays * (self.penalties.b + alpha * row_move[1])
         U, R = (self.losses.g + alpha * loss_move[0]).T, (self.losses.b + alpha * loss_move[1]).T
-
-        def certificate(values: Array) -> Certificate:
-            B = np.zeros((self.samples.problem.d, values.shape[1]))
-            B[self.rows] = self.unit * values
-            return self.samples.certificate(B, U)
-
-        if not share < REFIT_FROM * tol:
-            return certificate(values)
-        tries = refits(equations, values, stays, self.Y - R, 1e-3 * tol * self.value)
-        return min(map(certificate, tries), key=lambda point: point.objective)
+        if share < REFIT_FROM * tol:
+            # Newton's own weights would magnify rounding between near twins. Their roots do not.
+            D, v = equations.rows
+            values = refit(equations.X, values, stays * np.sqrt(D + v**2), self.Y - R)
+        B = np.zeros((self.samples.problem.d, values.shape[1]))
+        B[self.rows] = self.unit * values
+        return self.samples.certificate(B, U)
 
     def _exchange_rows(self, drops: Array) -> None:
         """Drop rows whose slack is far more than U has left to move, and take in violators."""

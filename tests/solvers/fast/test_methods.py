@@ -16,6 +16,7 @@ from cmrlab.solvers.fast import batch
 from cmrlab.solvers.fast.homotopy import Homotopy
 from cmrlab.solvers.fast.interior_point import InteriorPoint
 from cmrlab.solvers.fast.newton import Newton, _minimise_above
+from cmrlab.solvers.fast.refit import refit
 from cmrlab.solvers.fast.sweeps import GramSweeper, MultiplierSweeps, Sweeps
 from cmrlab.solvers.method import Goal
 
@@ -86,6 +87,15 @@ def test_correctors_save_interior_point_steps_where_rows_have_corners(monkeypatc
     corrected = cmrlab.solve(problem, InteriorPoint()).n_iter
     monkeypatch.setattr("cmrlab.solvers.fast.interior_point.MOST_CORRECTORS", 0)
     assert corrected < 0.9 * cmrlab.solve(problem, InteriorPoint()).n_iter
+
+
+def test_the_refit_reaches_what_only_the_difference_of_two_twins_can_fit():
+    rng = np.random.default_rng(0)
+    X = np.tile(rng.normal(size=(8, 5)), 2) + 1e-5 * rng.normal(size=(8, 10))
+    B, fit, weights = np.zeros((10, 1)), rng.normal(size=(8, 1)), np.c_[np.arange(10.0)]
+    moved = refit(X, B, weights, fit)
+    assert moved[0] == 0
+    assert np.linalg.norm(X @ moved - fit) < 0.01
 
 
 def chain(n=200, d=30, m=4):
