@@ -15,7 +15,6 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 
 import numpy as np
 
@@ -36,7 +35,7 @@ LEAST_ENTERING = 8  # rows at a step; beyond these, the support at most doubles
 MOST_DAMPING, LEAST_DAMPING, RELAXED, TIGHTENED = 0.01, 1e-11, 0.01, 30
 MOST_FALL = 0.1  # of σ in one step, while there are too few rows to fit Y
 SHORTER, MOST_TRIALS, ROUNDING = 1 / 3, 8, 1e-13  # of the line search
-FREE_GUESSES = 12  # at which bounds hold; mostly five are enough
+BOLD_GUESSES, MOST_GUESSES = 12, 40  # at which bounds hold; mostly five are enough
 EIGEN = 20  # the price of an eigendecomposition, over the cube of its side
 ENTRY = 50  # the price of forming one entry for a product
 ALIKE = 1e-9  # inverses that differ by less are formed once
@@ -180,17 +179,19 @@ def _step(
 def _minimise_above(inverse: Array, slope: Array, low: Array) -> Array:
     """The minimum of the quadratic model above its bounds, by guessing which of them hold.
 
-    A bound joins the guess if it is broken, and leaves if it pulls. That may cycle, so in the end
-    none leaves.
+    A guess is wrong where a bound is broken, or pulls. Mending all of those at once may go round
+    in a circle. Mending only the last, which is Murty's rule, cannot.
     """
     unbounded = -inverse @ slope
     pinned = unbounded < low
-    for guess in count():
+    for guess in range(MOST_GUESSES):
         at = np.flatnonzero(pinned)
         push = np.linalg.solve(inverse[np.ix_(at, at)], (low - unbounded)[at])
         move = unbounded + push @ inverse[at]
-        before, pinned = pinned, move < low
-        pinned[at] = push > 0 if guess < FREE_GUESSES else True
-        if (pinned == before).all():
+        move[at] = low[at]
+        is_wrong = move < low
+        is_wrong[at] = push < 0
+        if not len(wrong := np.flatnonzero(is_wrong)):
             break
-    return np.where(pinned, low, move)
+        pinned[wrong if guess < BOLD_GUESSES else wrong[-1]] ^= True
+    return np.maximum(move, low)

@@ -120,12 +120,13 @@ def test_the_kernel_keeps_its_correlations_and_residuals_in_step_with_b():
     np.testing.assert_allclose(r2, ((Y - X @ B) ** 2).sum(axis=0))
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_newtons_step_is_the_least_of_its_model_above_the_bounds(seed):
-    rng = np.random.default_rng(seed)
-    A, y, low = rng.normal(size=(30, 20)), rng.normal(size=30), -0.1 * rng.random(20)
-    expected = low + optimize.nnls(A, y - A @ low)[0]
-    np.testing.assert_allclose(_minimise_above(np.linalg.inv(A.T @ A), -A.T @ y, low), expected)
+def test_newtons_step_is_the_least_of_its_model_above_the_bounds():
+    rng = np.random.default_rng(0)
+    for _ in range(300):  # on a few of these, mending every guess at once goes round in a circle
+        A = np.geomspace(1, 0.03, 6)[:, None] * rng.normal(size=(6, 6))
+        y, low = rng.normal(size=6), -0.1 * rng.random(6)
+        move = _minimise_above(np.linalg.inv(A.T @ A), -A.T @ y, low)
+        np.testing.assert_allclose(move, low + optimize.nnls(A, y - A @ low)[0], atol=1e-6)
 
 
 def test_newton_needs_few_steps_from_a_nearby_answer():

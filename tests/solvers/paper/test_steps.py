@@ -36,7 +36,10 @@ def argmin(shape, cost, constraints=lambda A: []):
     A = cp.Variable(shape)
     tight = dict.fromkeys(["tol_gap_abs", "tol_gap_rel", "tol_feas"], 1e-12)
     subproblem = cp.Problem(cp.Minimize(cost(A)), constraints(A))
-    subproblem.solve(cp.CLARABEL, max_step_fraction=0.8, **tight)
+    try:
+        subproblem.solve(cp.CLARABEL, max_step_fraction=0.8, **tight)
+    except cp.SolverError:  # so near to rounding, Clarabel gives up on rare draws
+        subproblem.solve(cp.CLARABEL, max_step_fraction=0.6, **tight)
     return A.value
 
 
