@@ -175,3 +175,33 @@ def test_products_that_underflow_prove_nothing():
     with np.errstate(under="ignore"):
         tiny = Certificate.of(Problem([1], [0], 0.1), [[1e-320]])
     assert tiny.primal.least_objective <= 1e-320
+
+
+def test_the_exact_projection_of_u_is_feasible_too():
+    """Centring (1, 1, 1, −1) takes its last entry out of Huber's box."""
+    ones, U = np.ones((4, 1)), np.c_[[1.0, 1, 1, -1]]
+    problem = Problem(np.c_[ones, U], [1, 2, 3, -9], 100.0, loss=losses.Huber(1), free=[0])
+    with mock.patch.object(Free, "project", lambda self, U: U):
+        shrunk = Certificate.of(problem, np.zeros((2, 1)), U).U
+    assert abs(shrunk - shrunk.mean()).max() <= 1
+
+
+def test_what_a_projection_has_left_shrinks_with_u():
+    problem = Problem(np.c_[np.ones(N), DATA.X], Y, 1e-3, free=[0])
+    with mock.patch.object(Free, "project", lambda self, U: U):
+        first, second = (
+            Certificate.of(problem.with_lam(lam), np.zeros((D, 2)), Y + 1e-3).lower_bound
+            for lam in (1e-3, 1e-6)
+        )
+    assert first == pytest.approx(1000 * second)
+
+
+def test_an_entry_of_xb_sums_one_term_for_each_row_of_b():
+    problem = Problem(np.ones((N, 2)), Y, 1e-14)
+    c = Certificate.of(problem, 1e13 * np.array([[1, 1], [-1, -1]]))
+    assert c.primal.rounding == pytest.approx(2 * U_ROUND * 4e13 * N**0.5, rel=1e-3)
+
+
+def test_a_large_group_declares_the_error_of_its_long_sum():
+    g, B = penalties.Groups(np.zeros(100_000), 1.0), np.full((100_000, 1), 0.3)
+    assert 100 * U_ROUND < abs(g.value(B) / (0.3 * 100_000**0.5) - 1) <= g.relative_error

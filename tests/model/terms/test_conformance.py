@@ -12,6 +12,7 @@ import cmrlab_reference
 from cmrlab import losses, penalties, strategies
 from cmrlab.model.model import LOSSES, PENALTIES
 from cmrlab.model.terms import checks
+from cmrlab.model.terms.envelope import Envelope
 from cmrlab.model.terms.partial import Masked
 from cmrlab.verification.to_reference import reference_model
 
@@ -169,3 +170,53 @@ def test_an_iterate_that_has_diverged_stays_visible(role, term, rubbish):
         if isinstance(term, losses.Nuclear):  # whose SVD would raise
             assert np.isnan(term.prox(A, 1.0)).all()
             assert term.prox(A, 1.0).shape == term.clip(A).shape == SHAPE
+
+
+@every_term
+def test_a_term_is_its_settings_and_nothing_else(role, term):
+    assert len({term, type(term)(**term.settings)}) == 1
+    assert "array(" not in repr(term)
+    assert "None" not in repr(term)
+    for name in term.settings:
+        with pytest.raises(AttributeError):
+            setattr(term, name, 1)
+
+
+def test_terms_are_equal_only_if_their_settings_are():
+    terms = LOSS_CASES + PENALTY_CASES[:-1]
+    assert [terms.index(term) for term in terms] == list(range(len(terms)))
+    assert repr(penalties.ElasticNet(1 / 3)) == "ElasticNet(ridge=0.333333, p=2)"
+    assert repr(penalties.SparseGroup(1 / 3)) == "SparseGroup(a=0.333333)"
+
+
+@pytest.mark.parametrize("f", LOSS_CASES, ids=str)
+def test_a_loss_declares_no_less_than_is_true_of_it(f):
+    rng = np.random.default_rng(0)
+    R, turn = 3 * rng.normal(size=SHAPE), np.linalg.qr(rng.normal(size=(5, 5)))[0]
+    turned = np.c_[turn @ R[:, 0], R[:, 1:]]
+    assert f.isotropic == (f.value(turned) == close(f.value(R)))
+    assert (f.gauge(R) == 0) == (abs(f.subgradient(1e9 * R)).max() > 1e6)
+    if f.curvature < np.inf:  # each bends most at zero
+        assert f.curvature == close(f.subgradient(np.full(SHAPE, 1e-6)).max() / 1e-6)
+
+
+@pytest.mark.parametrize("g", PENALTY_CASES, ids=str)
+def test_a_penalty_is_its_unweighted_form_on_weighted_rows(g):
+    B = np.random.default_rng(0).random(SHAPE)
+    assert g.unweighted.value(np.reshape(g.row_weights, (-1, 1)) * B) == close(g.value(B))
+
+
+@pytest.mark.parametrize("f", [losses.Calibrated(), losses.Nuclear()], ids=str)
+@examples(1 / 4)
+@given(R=matrices, move=matrices, mu=steps)
+def test_a_smoothed_loss_is_a_term_too(f, R, move, mu):
+    smooth = Envelope(f, mu)
+    Z = smooth.prox(R, 0.7)
+    np.testing.assert_allclose((R - Z) / 0.7, smooth.subgradient(Z), atol=1e-9)
+    most = smooth.most_change(R, np.linalg.norm(move, axis=0))
+    assert abs(smooth.value(R + move) - smooth.value(R)) <= most + 1e-9
+
+
+def test_the_rounding_in_a_tall_matrix_is_not_taken_for_rank():
+    P = np.linalg.qr(np.random.default_rng(0).normal(size=(1000, 2)))[0]
+    assert np.linalg.norm(losses.Nuclear().subgradient(P * [1, 1e-14]), "nuc") == close(1)

@@ -334,3 +334,19 @@ def test_the_sensitivity_of_a_penalty_on_the_negative_cone():
         prox=lambda _, A, t: Frobenius().prox(np.minimum(A, 0), t),
     )
     np.testing.assert_allclose(term.sensitivity(np.ones(4), 9), 6)
+
+
+def test_the_counter_example_at_zero_can_be_replayed():
+    term = spoiled(Absolute, prox=lambda _, A, t: A - A.clip(-t, t) + (t == 1))
+    with pytest.raises(InvalidTerm, match="zero at zero") as caught:
+        checks.check(term, (5, 2))
+    assert term.prox(**caught.value.example).any()
+
+
+def test_a_conjugate_may_be_infinite_just_past_the_edge_of_its_domain():
+    def conjugate(_, W):
+        return (W**2).sum() / 2 if abs(W).max() <= 1 + 1e-12 else np.inf
+
+    checks.check(spoiled(OwnHuber, conjugate=conjugate), (5, 2))
+    with pytest.raises(InvalidTerm, match="must equal"):
+        checks.check(spoiled(OwnHuber, conjugate=lambda _, W: conjugate(_, 1.1 * W)), (5, 2))

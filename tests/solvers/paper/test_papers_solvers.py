@@ -8,6 +8,7 @@ from support import base_problem, gaussian_problem, may_not_converge, well_condi
 
 import cmrlab
 from cmrlab import ADMM, APG, Problem
+from cmrlab.solvers.paper.fista import FISTA
 from cmrlab.theory import claims
 
 
@@ -109,3 +110,25 @@ def test_backtracking_measures_that_residual_by_the_longest_dual_column():
     problem = Problem([[2]], [[10, 0.1]], 3.9, p=1, loss=cmrlab.losses.Huber(2))
     B, _ = next(APG(step="backtracking").iterate(problem, cmrlab.Certificate.at_start(problem)))
     np.testing.assert_allclose(B, [[10 / 2 / 4 * (2 * 2 - 3.9), 0]])
+
+
+@pytest.mark.parametrize("kind", [ADMM, APG])
+def test_settings_are_given_by_name_and_stay_as_they_were_checked(kind):
+    with pytest.raises(TypeError, match="positional"):
+        kind(0.5)
+    with pytest.raises(AttributeError):
+        kind().change_tol = -1
+
+
+@may_not_converge
+def test_the_inner_solver_is_fista_with_restarts():
+    """On ½(1 − b/2)² + ½(1 − c)², whose step 1 is exact in c and leaves 3/4 of the error in b."""
+    problem = Problem(np.diag([0.5, 1]), [1, 1], 1e-30, loss=cmrlab.losses.Squared())
+    error, ahead, t, restarts = 2.0, 2.0, 0, 0
+    for s in iterates(problem, FISTA(), 25):
+        before, error = error, 0.75 * ahead
+        assert 2 - s.B[0, 0] == pytest.approx(error, abs=1e-13)
+        overshot = ahead * (error - before) > 0
+        t, restarts = 1 if overshot else t + 1, restarts + overshot
+        ahead = error + (t - 1) / (t + 2) * (error - before)
+    assert restarts >= 2
