@@ -45,10 +45,14 @@ class PrimalPoint:
         X = problem.design if rows is None else problem.design.columns(rows)
         fit = X.times(values.astype(precision, copy=False))
         self.residual = (problem.Y - fit).astype(float, copy=False)
+        self._settle(precision)
+
+    def _settle(self, precision: Any) -> None:
+        problem = self.problem
         self.loss = problem.loss(self.residual)
-        self.penalty = problem.penalty(values if problem.g.plain_rows else self.B)
+        self.penalty = problem.penalty(self.values if problem.g.plain_rows else self.B)
         self.value = self.loss + self.penalty  # F(B), as computed
-        self.rounding = self._rounding(X.stored_norms, precision)
+        self.rounding = self._rounding(precision)
         # At least F(B), and infinite if that overflows.
         self.objective = self.value + self.rounding if self.value < math.inf else math.inf
 
@@ -82,13 +86,14 @@ class PrimalPoint:
         B[np.searchsorted(rows, active)] = values
         return B
 
-    def _rounding(self, norms: Array, precision: Any) -> float:
+    def _rounding(self, precision: Any) -> float:
         """The most by which `value` can differ from F(B)."""
         problem, rounding = self.problem, self.problem.data.last_digits * self.value
         n_terms = min(len(self.values), int(np.count_nonzero(self.values)))
         if not n_terms or not rounding < math.inf:
             return rounding
         roundoff = (n_terms + problem.design.extra_terms) * ROUNDOFF[precision]
+        norms = problem.design.stored_norms[slice(None) if self.rows is None else self.rows]
         errors = roundoff * (norms @ np.abs(self.values))  # of each column of XB
         return rounding + float(problem.f.most_change(self.residual, errors)) + UNDERFLOW
 
@@ -105,6 +110,12 @@ class PrimalPoint:
         moved.residual, moved.loss, moved.penalty = self.residual, self.loss, self.penalty
         moved.value, moved.rounding, moved.objective = self.value, self.rounding, self.objective
         return moved
+
+    def at_lam_of(self, problem: Problem) -> "PrimalPoint":
+        point = copy(self)
+        point.problem = problem
+        point._settle(np.float64)
+        return point
 
     def sharpened(self) -> "PrimalPoint":
         rows, values = self.support
@@ -190,6 +201,13 @@ class DualPoint:
         point.problem, point.correlations = part, self.correlations[rows]
         point.pressure = self.pressure[rows]
         point._error = self._error[rows] if np.ndim(self._error) else self._error
+        return point
+
+    def at_lam_of(self, problem: Problem) -> "DualPoint":
+        point = copy(self)
+        point.problem = problem
+        point.pressure = problem.g.strengths(self.correlations) / problem.lam
+        point._settle(self._product_error(np.float64), np.float64)
         return point
 
     def sharpened(self) -> "DualPoint":

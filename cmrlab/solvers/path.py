@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmrlab.model import inputs
+from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.term import Term
@@ -18,7 +19,7 @@ from cmrlab.solvers.fast import batch
 from cmrlab.solvers.lambda_max import free_fit, lambda_max_of
 from cmrlab.solvers.method import Goal, Solver, deadline_after, time_left
 from cmrlab.solvers.solution import Solution, Status
-from cmrlab.solvers.solve import solve_quietly, warn_if_open
+from cmrlab.solvers.solve import Start, solve_quietly, warn_if_open
 
 FURTHEST = 1.5  # of the last step in lam: a line is no guide beyond
 
@@ -94,10 +95,15 @@ def follow(
     deadline: float = math.inf,
 ) -> Iterator[Solution]:
     """The path of any problem, without warnings. Its lams share products and factorisations."""
-    earlier, last = None, None
+    earlier, last, standing = None, None, None
     for lam in lams:
-        guess = _continued(problem, earlier, last, lam) if last else free_fit(problem)
+        guess: Start = _continued(problem, earlier, last, lam) if last else free_fit(problem)
         at_lam = problem.with_lam(lam)
+        if last and guess is last and last.n_iter == 0 and last.B.any():
+            # An answer that has stood once may stand to the end, so its products are kept.
+            guess = standing = standing or Certificate.within_run(at_lam, last.B, last.U)
+        else:
+            standing = None
         earlier, last = last, solve_quietly(at_lam, solver, tol, None, time_left(deadline), guess)
         yield last
 

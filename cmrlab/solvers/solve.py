@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +17,8 @@ from cmrlab.solvers.catalogue import AnySolver, as_solver
 from cmrlab.solvers.driver import Callback, run
 from cmrlab.solvers.method import Goal, deadline_after
 from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
+
+Start: TypeAlias = ArrayLike | Solution | Certificate | None
 
 HOPELESS = 1e4  # a start this many times worse than B = 0 is dropped: it would only cost digits
 SHORT_STEP = 0.01  # of the longest step that is safe along one feature
@@ -36,7 +39,7 @@ def solve(
     tol: float = 1e-8,
     max_iter: int | None = None,
     max_time: float | None = None,
-    start: ArrayLike | Solution | None = None,
+    start: Start = None,
     trace: bool = False,
     callback: Callback | None = None,
 ) -> Solution:
@@ -46,7 +49,7 @@ def solve(
               a function (X, Y, lam, p) -> B
     max_iter  None means the solver's own finite budget
     max_time  in seconds
-    start     a d×m array, or an earlier Solution, whose U is then used as well
+    start     a d×m array, or an earlier Solution or Certificate, whose U is then used as well
     trace     keep a Step for each iterate, the start included
     callback  gets each iterate as a Solution, and stops the run by returning True
 
@@ -68,7 +71,7 @@ def solve_quietly(
     tol: float = 1e-8,
     max_iter: int | None = None,
     max_time: float | None = None,
-    start: ArrayLike | Solution | None = None,
+    start: Start = None,
     trace: bool = False,
     callback: Callback | None = None,
 ) -> Solution:
@@ -123,10 +126,8 @@ def _cause(problem: Problem, solution: Solution, tol: float) -> str:
     return _ADVICE[solution.status]
 
 
-def _starting_point(
-    problem: Problem, start: ArrayLike | Solution | None, tol: float
-) -> Certificate:
-    given, U = (start.B, start.U) if isinstance(start, Solution) else (start, None)
+def _starting_point(problem: Problem, start: Start, tol: float) -> Certificate:
+    given, U = (start.B, start.U) if isinstance(start, Solution | Certificate) else (start, None)
     if given is None or not (B := problem.as_coefficients("start", given)).any():
         return Certificate.at_start(problem)
     lambda_max = math.inf if len(problem.model.free) else problem.lambda_max
@@ -135,7 +136,10 @@ def _starting_point(
     if U is not None and U.shape != problem.Y.shape:
         U = None  # it belongs to other samples
     with np.errstate(over="ignore", invalid="ignore"):
-        point = Certificate.within_run(problem, B, U)
+        if isinstance(start, Certificate) and start.is_of(problem.data):
+            point = start.at_lam_of(problem)
+        else:
+            point = Certificate.within_run(problem, B, U)
     if not point.objective < HOPELESS * problem.loss(problem.Y):
         return Certificate.at_start(problem)
     if U is None and point.gap <= tol:

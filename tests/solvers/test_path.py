@@ -1,4 +1,4 @@
-from itertools import count
+from itertools import count, islice
 from unittest import mock
 
 import numpy as np
@@ -62,6 +62,35 @@ def test_a_path_of_low_rank_answers_keeps_their_exact_rank():
 def test_an_exact_fit_needs_no_second_solve():
     path = cmrlab.solve_path(X, Y, [5, 2, 0.1, 0.01], tol=1e-6)
     assert [s.n_iter > 0 for s in path] == [True, True, True, False]
+
+
+def test_an_answer_that_stands_is_proved_at_each_lam_without_new_products():
+    path = cmrlab.iter_path(X, Y, np.geomspace(0.1, 0.01, 9), tol=1e-6)
+    assert [s.n_iter > 0 for s in islice(path, 3)] == [True, False, False]
+    with mock.patch("cmrlab.model.design.product", side_effect=AssertionError):
+        rest = list(path)
+    assert len(rest) == 6
+    for s in rest:
+        assert_true_certificate(Problem(X, Y, s.lam), s)
+        assert s.gap <= 1e-6
+
+
+def test_an_answer_that_stood_is_left_once_lam_rises():
+    path = list(cmrlab.iter_path(X, Y, [0.1, 0.05, 0.02, 0.01, 500, 0.01, 0.005, 5], tol=1e-6))
+    for s in path:
+        assert_true_certificate(Problem(X, Y, s.lam), s)
+        assert s.gap <= 1e-6
+    assert not path[4].B.any()
+
+
+@pytest.mark.parametrize("same_data", [True, False])
+def test_a_certificate_as_a_start_lends_its_pair_and_not_its_bounds(same_data):
+    first = Problem(X, Y, 5.0)
+    answer, other = cmrlab.solve(first), first.with_lam(2) if same_data else Problem(X, Y / 3, 5.0)
+    with pytest.warns(cmrlab.ConvergenceWarning):
+        s = cmrlab.solve(other, start=cmrlab.Certificate.of(first, answer.B, answer.U), max_iter=0)
+    expected = cmrlab.Certificate.of(other, answer.B, answer.U)
+    assert (s.objective, s.lower_bound) == pytest.approx((expected.objective, expected.lower_bound))
 
 
 def test_the_lazy_form_solves_only_what_is_asked_for():

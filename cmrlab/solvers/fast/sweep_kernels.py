@@ -97,22 +97,39 @@ def _extrapolate(B: Array, C: Array, r2: Array, B_old: Array, C_old: Array, shar
 def by_dense_columns(
     XT: Array, MT: Array, B: Array, a: Array, weight: Array, lam: float, p: float, order: Indices
 ) -> float:
-    """One sweep, given the transposes of X and M."""
+    """One sweep, given the transposes of X and M.
+
+    Reading M is what takes the time, so four rows share one pass for their c and one for their
+    changes. In between, each row corrects the c of those that follow it.
+    """
     (m, n), move = MT.shape, 0.0
-    c, change, spare = np.empty(m), np.empty(m), np.empty(m)
-    for j in order:
+    c, change, spare = np.empty((4, m)), np.empty((4, m)), np.empty(m)
+    for first in range(0, len(order), 4):
+        rows = order[first : first + 4]
+        last = len(rows) - 1
+        x0, x1, x2, x3 = XT[rows[0]], XT[rows[min(1, last)]], XT[rows[min(2, last)]], XT[rows[last]]
         for k in range(m):
-            total = 0.0
+            c0 = c1 = c2 = c3 = 0.0
             for i in range(n):
-                total += XT[j, i] * MT[k, i]
-            c[k] = total
-        moved = _move_row(B, j, c, a[j], weight, lam, p, change, spare)
-        if moved != 0:
-            move = max(move, moved)
-            for k in range(m):
-                step = change[k]
+                r = MT[k, i]
+                c0, c1, c2, c3 = c0 + x0[i] * r, c1 + x1[i] * r, c2 + x2[i] * r, c3 + x3[i] * r
+            c[0, k], c[1, k], c[2, k], c[3, k] = c0, c1, c2, c3
+            change[0, k] = change[1, k] = change[2, k] = change[3, k] = 0.0
+        largest = 0.0
+        for s, j in enumerate(rows):
+            moved = _move_row(B, j, c[s], a[j], weight, lam, p, change[s], spare)
+            largest = max(largest, moved)
+            for t in range(s + 1, len(rows) if moved else 0):
+                overlap = 0.0
                 for i in range(n):
-                    MT[k, i] -= XT[j, i] * step
+                    overlap += XT[j, i] * XT[rows[t], i]
+                for k in range(m):
+                    c[t, k] -= overlap * change[s, k]
+        move = max(move, largest)
+        for k in range(m if largest else 0):
+            c0, c1, c2, c3 = change[0, k], change[1, k], change[2, k], change[3, k]
+            for i in range(n):
+                MT[k, i] -= x0[i] * c0 + x1[i] * c1 + x2[i] * c2 + x3[i] * c3
     return move
 
 
@@ -173,10 +190,10 @@ def _move_row(
         old_squares += B[j, k] * B[j, k]
 
     if a == 0 or (squares <= lam * lam if p <= 2 else absolutes <= lam):  # so ‖g‖_q ≤ λ
-        if old_squares == 0:
-            return 0.0
         for k in range(len(b)):
             b[k] = 0.0
+        if old_squares == 0:
+            return 0.0
     elif p == 1:
         for k in range(len(b)):
             b[k] = (g[k] - min(max(g[k], -lam), lam)) / (a * weight[k])

@@ -122,6 +122,8 @@ class MultiplierSweeps(FastMethod):
         return min(problem.d, 2 * active + problem.n) * (_price_of_row(problem) + work)
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
+        from cmrlab.solvers.fast.sweep_kernels import FULL_EVERY
+
         f, lengths, rng = problem.f, problem.design.column_norms, np.random.default_rng(0)
         point, progress, U = start, Progress(start, self.patience), start.U
         rows, values = start.primal.support
@@ -136,13 +138,15 @@ class MultiplierSweeps(FastMethod):
                 sweeper = _Sweeper(problem, np.flatnonzero(pressure > NEARLY_ACTIVE))
             B_old, U_old = point.primal.at(sweeper.rows), U
             B, M = B_old.copy(), point.primal.residual + mu * U
-            for _ in range(sweeper.count):
+            for sweep in range(sweeper.count):
                 given = f.fixed_sigma
                 sigma = np.maximum(column_norms(M), mu) if given is None else given + mu
-                M = sweeper.sweep(M, B, 1 / sigma, rng.permutation(len(B)))
+                visited = np.flatnonzero(B.any(axis=1)) if sweep % FULL_EVERY else np.arange(len(B))
+                M = sweeper.sweep(M, B, 1 / sigma, rng.permutation(visited))
                 U, before = f.smoothed_gradient(M, mu), U
                 M += mu * (U - before)
-            point = Certificate(PrimalPoint(problem, B, sweeper.rows), DualPoint(problem, U))
+            primal = PrimalPoint(sweeper.part, B).moved_to(problem, B, sweeper.rows)
+            point = Certificate(primal, DualPoint(problem, U))
             yield point
             progress.note(point, sweeper.count)
 
@@ -158,10 +162,14 @@ class _Sweeper:
     """Some columns of X, laid out for a kernel."""
 
     def __init__(self, problem: Problem, rows: Indices) -> None:
-        self.rows, self.X = rows, problem.design.columns(rows)
-        self.settings = problem.lam, exponent(problem)
+        self.rows, self.part = rows, problem.restricted(rows)
+        self.X, self.settings = self.part.design, (problem.lam, exponent(problem))
         self.a = self.X.column_norms**2
         self.count = clipped(ROUND * LONGEST_KERNEL / (self.X.n_stored * problem.m + 1), 1, ROUND)
+
+    @cached_property
+    def _transposed(self) -> Array:
+        return np.ascontiguousarray(self.X.matrix.T)
 
     @cached_property
     def _places(self) -> list[Indices]:
@@ -180,8 +188,8 @@ class _Sweeper:
 
         X: Any = self.X
         if isinstance(X, DenseDesign):
-            XT, MT = np.ascontiguousarray(X.matrix.T), np.ascontiguousarray(M.T)
-            by_dense_columns(XT, MT, B, self.a, weight, *self.settings, order)
+            MT = np.ascontiguousarray(M.T)
+            by_dense_columns(self._transposed, MT, B, self.a, weight, *self.settings, order)
             return MT.T
         S, M = (*self._places, X.matrix.data, X.t, X.u), np.ascontiguousarray(M)
         by_sparse_columns(S, M, B, self.a, weight, *self.settings, order)

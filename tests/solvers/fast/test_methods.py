@@ -17,6 +17,7 @@ from cmrlab.solvers.fast.homotopy import Homotopy
 from cmrlab.solvers.fast.interior_point import InteriorPoint
 from cmrlab.solvers.fast.newton import Newton, _minimise_above
 from cmrlab.solvers.fast.refit import refit
+from cmrlab.solvers.fast.sweep_kernels import by_dense_columns
 from cmrlab.solvers.fast.sweeps import GramSweeper, MultiplierSweeps, Sweeps
 from cmrlab.solvers.method import Goal
 
@@ -118,6 +119,22 @@ def test_the_kernel_keeps_its_correlations_and_residuals_in_step_with_b():
     GramSweeper(Problem(X, Y, 0.1)).sweep(B, C, r2, 0.1, 0.0, 40)
     np.testing.assert_allclose(C, (Y - X @ B).T @ X, atol=1e-8)
     np.testing.assert_allclose(r2, ((Y - X @ B) ** 2).sum(axis=0))
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 4, 30])
+def test_rows_that_share_a_pass_move_as_they_would_one_by_one(count):
+    (X, Y), order = chain(), np.random.default_rng(0).permutation(30)[:count]
+
+    def swept(passes):
+        MT, B, settings = Y.T.copy(), np.zeros((30, 4)), ((X**2).sum(axis=0), np.ones(4), 30.0, 2.0)
+        for rows in passes:
+            by_dense_columns(X.T.copy(), MT, B, *settings, rows)
+        np.testing.assert_allclose(MT.T, Y - X @ B, atol=1e-10)
+        return B
+
+    B = swept([order])
+    np.testing.assert_allclose(B, swept(order[:, None]), atol=1e-10)
+    assert min(count, 1) <= B.any(axis=1).sum() < 30
 
 
 def test_newtons_step_is_the_least_of_its_model_above_the_bounds():
