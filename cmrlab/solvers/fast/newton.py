@@ -29,6 +29,7 @@ from cmrlab.solvers.method import State
 
 MOST_STEPS, MOST_IDLE_STEPS = 60, 4  # an idle step does not lower φ beyond rounding
 LEAST_SIGMA = 0.5  # K may be singular, so σ is kept as far from 0 as this share of tol allows
+VANISHING = 100  # times the least σ
 LEAST_ENTERING = 8  # rows at a step; beyond these, the support at most doubles
 # The Hessian's diagonal is raised by a share of the slopes. After a full step that share falls, or
 # it would hide the flat valleys between twin features.
@@ -69,7 +70,11 @@ class Newton(FastMethod):
         damping = MOST_DAMPING
         with suppress(np.linalg.LinAlgError):
             for _ in range(MOST_STEPS):
-                primal = PrimalPoint(problem, at.t[:, None] / lam * (at.X.T @ at.U), at.rows)
+                primal = at.primal(problem, at.U)
+                if given is None and (vanishes := at.sigma < VANISHING * least).any():
+                    # The residual is σU, which only the bound on σ keeps from 0. Fit that too.
+                    closer = at.primal(problem, at.U + at.solve(vanishes * primal.residual))
+                    primal = min(primal, closer, key=lambda point: point.objective)
                 yield (point := Certificate(primal, DualPoint(problem, at.U)))
 
                 if given is None:
@@ -117,6 +122,9 @@ class _Ridge:
 
     def solve(self, A: Array) -> Array:
         return self.a * A + self.W @ (self.omega * (self.W.T @ A))
+
+    def primal(self, problem: Problem, U: Array) -> PrimalPoint:
+        return PrimalPoint(problem, self.t[:, None] / problem.lam * (self.X.T @ U), self.rows)
 
     def hessian(self, X: Array, G: Array) -> Array:
         """In t it is Σ_k diag(G_k) Xᵀ(K + σ_k)⁻¹X diag(G_k). The rows for σ come last."""

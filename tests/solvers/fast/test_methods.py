@@ -152,6 +152,16 @@ def test_newton_needs_few_steps_from_a_nearby_answer():
     assert cmrlab.solve(problem, Newton(), start=near).n_iter <= 6
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_newton_fits_to_rounding_where_the_optimum_is_an_exact_fit(seed, copies):
+    data = gaussian_problem(n=9, d=30, fraction=0.05, seed=seed)
+    X, Y = (np.tile(A, (copies, 1)) / copies**0.5 for A in (data.X, data.Y))
+    np.testing.assert_allclose(
+        X @ cmrlab.solve(Problem(X, Y, data.lam), Newton()).B, Y, atol=1e-12, rtol=0
+    )
+
+
 def test_newton_crosses_the_flat_valleys_between_twins_that_share_their_weight():
     rng = np.random.default_rng(0)
     X = np.tile(rng.normal(size=(40, 60)), 2) + 1e-4 * rng.normal(size=(40, 120))
