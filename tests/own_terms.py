@@ -94,3 +94,8 @@ class OwnHuber(cmrlab.Term):
 
     def expression(self, A):
         return cp.sum(cp.huber(A, 1)) / 2
+
+
+def spoiled(base, **methods):
+    """A term with these methods in the place of its own."""
+    return type("Spoiled", (base,), methods)()

@@ -8,6 +8,7 @@ from unittest import mock
 import exact
 import numpy as np
 import pytest
+from scipy import sparse
 from support import gaussian_problem
 
 import cmrlab
@@ -15,6 +16,7 @@ from cmrlab import Certificate, Problem, losses, penalties
 from cmrlab.model.data import Data
 from cmrlab.model.design import DenseDesign
 from cmrlab.model.free import Free
+from cmrlab.model.sparse_design import as_sparse_design
 
 U_ROUND = np.finfo(float).eps / 2
 N, D = 40, 6
@@ -205,3 +207,47 @@ def test_an_entry_of_xb_sums_one_term_for_each_row_of_b():
 def test_a_large_group_declares_the_error_of_its_long_sum():
     g, B = penalties.Groups(np.zeros(100_000), 1.0), np.full((100_000, 1), 0.3)
     assert 100 * U_ROUND < abs(g.value(B) / (0.3 * 100_000**0.5) - 1) <= g.relative_error
+
+
+def test_the_largest_group_sets_that_error():
+    g = penalties.Groups(np.arange(1000) > 0)
+    assert g.relative_error == penalties.Groups(np.zeros(999)).relative_error
+
+
+def test_centring_a_sparse_x_adds_its_terms_to_the_room():
+    plain = as_sparse_design(sparse.csc_array(np.ones((N, 2))))
+    swings = np.tile([[1.0], [-1]], (N // 2, 1))
+    u = np.tile([1.0, 1, -1, -1], N // 4) / N**0.5  # orthogonal to the rest, so nothing else moves
+    first, second = (
+        Certificate.of(Problem(design, swings, 1e-17), [[1e13], [-1e13]], swings)
+        for design in (plain, plain.centred(u))
+    )
+    assert second.primal.rounding / first.primal.rounding == pytest.approx((N + 5) / 2, rel=0.01)
+    assert second.dual.room / first.dual.room == pytest.approx((2 * N + 4) / (N + 1), rel=0.01)
+
+
+def test_an_objective_that_is_all_penalty_is_bracketed_too():
+    c = Certificate.of(Problem([[1]], [1], 0.1), [[1]])
+    assert c.primal.least_objective < 0.1 < c.objective
+
+
+def test_the_room_is_positive_where_the_dual_objective_is_negative():
+    swings = np.tile([[1.0], [-1]], (N // 2, 1))
+    c = Certificate.of(Problem(np.ones(N), swings, 1e-16), [[0]], -swings)
+    assert c.dual.rounding == pytest.approx(N**0.5 + c.lower_bound, rel=1e-3)
+
+
+def test_the_room_beside_a_free_column_does_not_depend_on_its_units():
+    rooms = [
+        Certificate.of(
+            Problem(np.full(N, unit), Y, 1.0, free=[0]), np.zeros((1, 2)), Y
+        ).dual.rounding
+        for unit in (2.0**-20, 1, 2.0**20)
+    ]
+    assert rooms == pytest.approx([rooms[1]] * 3, rel=1e-6, abs=0)
+
+
+def test_a_certificate_cannot_be_given_another_half():
+    c = Certificate.at_start(DATA)
+    with pytest.raises(AttributeError):
+        c.dual = Certificate.at_start(DATA.with_lam(9)).dual

@@ -63,7 +63,7 @@ def audit(term: Term, W: Array) -> None:
         for Z in _suspects(term, W):
             inner, value = float(np.vdot(W, Z)), _value(term, Z)
             slack = TOLERANCE * float(np.vdot(abs(W), abs(Z)))
-            if abs(Z).max() > SMALL * abs(W).max() and inner > value + conjugate + slack:
+            if inner > value + conjugate + slack:
                 rule = (
                     f"it takes W for a valid dual point, but <W, Z> = {inner:.12g} exceeds "
                     f"value(Z) + conjugate(W) = {value + conjugate:.12g}, so a bound would be false"
@@ -76,8 +76,7 @@ def _suspects(term: Term, W: Array) -> Iterator[Array]:
     yield from (_prox(term, W, t) for t in (0.5, 0.9, 0.99, 0.999))
     Z: Array = np.zeros(W.shape)
     for t in 1.0, 1e2, 1e4, 1e6:
-        if abs(Z := _prox(term, Z + t * W, t)).max() > SMALL * t * abs(W).max():
-            yield Z
+        yield (Z := _prox(term, Z + t * W, t))
 
 
 def _check_prox(term: Term, A: Array, t: float) -> None:

@@ -176,20 +176,20 @@ class Norm(Term):
         if not 0 < (unit := float(np.abs(W).max(initial=0))) < math.inf:
             return unit
         t, rest = self._climb(W / unit)
-        if rest.any():  # W − rest is in the ball of radius t
+        if t < math.inf and rest.any():  # W − rest is in the ball of radius t
             size = float(np.abs(rest).max())
-            t += size * self._climb(rest / size)[0] if size <= NEGLIGIBLE else math.inf
+            t += size * self._climb(rest / size)[0]
         return float(unit * t)
 
     def _climb(self, W: Array) -> tuple[float, Array]:
         t, Z = 0.0, W
         for _ in range(MAX_NEWTON_STEPS):
             if not (value := self.value(Z)) > 0:
-                return math.inf, np.zeros(W.shape)  # it does not see Z, so no t removes Z
+                break  # it does not see Z, so no t removes Z
             t = max((t + float(np.vdot(Z, Z)) / value) * OVERSHOOT, TINY_STEP)
             if np.abs(Z := self.prox(W, t)).max() <= NEGLIGIBLE:
                 return t, Z
-        return math.inf, np.zeros(W.shape)
+        return math.inf, Z
 
     def conjugate(self, W: Array) -> float:
         return 0.0

@@ -177,7 +177,7 @@ def test_a_term_is_its_settings_and_nothing_else(role, term):
     assert len({term, type(term)(**term.settings)}) == 1
     assert "array(" not in repr(term)
     assert "None" not in repr(term)
-    for name in term.settings:
+    for name in *term.settings, "homogeneous":
         with pytest.raises(AttributeError):
             setattr(term, name, 1)
 
@@ -220,3 +220,29 @@ def test_a_smoothed_loss_is_a_term_too(f, R, move, mu):
 def test_the_rounding_in_a_tall_matrix_is_not_taken_for_rank():
     P = np.linalg.qr(np.random.default_rng(0).normal(size=(1000, 2)))[0]
     assert np.linalg.norm(losses.Nuclear().subgradient(P * [1, 1e-14]), "nuc") == close(1)
+
+
+@pytest.mark.parametrize("f", [losses.Calibrated(), losses.Nuclear()], ids=str)
+def test_a_smoothed_loss_passes_the_checks_and_bends_by_one_over_mu(f):
+    smooth, tiny = Envelope(f, 0.3), np.full(SHAPE, 1e-6)
+    checks.check(smooth, SHAPE)
+    assert smooth.curvature == close(smooth.subgradient(tiny).max() / 1e-6)
+
+
+def test_the_constant_counts_each_response_that_is_observed_at_all():
+    assert Masked(losses.Calibrated(), OBSERVED).smoothing_constant(np.ones(SHAPE, bool)) == 3
+
+
+@pytest.mark.parametrize("g", PENALTY_CASES, ids=str)
+def test_a_penalty_declares_no_less_than_is_true_of_it(g):
+    B, rows = np.random.default_rng(0).normal(size=SHAPE), g.whole_blocks(np.array([0]))
+    part = abs(B) * np.isin(range(5), rows)[:, None]
+    assert g.separable == (g.value(abs(B)) == close(g.value(part) + g.value(abs(B) - part)))
+    assert (g.gauge(B) == 0) == (g.value(2 * part) > 2.001 * g.value(part))
+    if isinstance(g, penalties.Rows):
+        assert g.plain_rows == (g.value(B) == close(np.linalg.norm(B, g.p, axis=1).sum()))
+
+
+def test_a_short_list_of_settings_is_shown_and_a_long_one_counted():
+    assert repr(losses.Squared([1] * 6)) == "Squared(sigma=[1.0, 1.0, 1.0, 1.0, 1.0, 1.0])"
+    assert repr(losses.Squared([1] * 7)) == "Squared(sigma=[7 values])"

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import cvxpy as cp
 import numpy as np
 import pytest
-from own_terms import Absolute, Frobenius, OwnHuber, Positive, Quantile, Ridge
+from own_terms import Absolute, Frobenius, OwnHuber, Positive, Quantile, Ridge, spoiled
 from support import gaussian_problem
 
 import cmrlab
@@ -48,10 +48,6 @@ def test_the_gauge_from_the_prox_errs_only_upward(unit):
             assert exact * (1 - 1e-15) <= term.gauge(W) <= exact * (1 + 1e-12)
     assert Absolute().gauge(np.zeros((2, 2))) == 0
     assert Positive().gauge(-np.ones((2, 2))) < 1e-90
-
-
-def spoiled(base, **methods):
-    return type("Spoiled", (base,), methods)()
 
 
 def in_place(self, A, t):
@@ -350,3 +346,35 @@ def test_a_conjugate_may_be_infinite_just_past_the_edge_of_its_domain():
     checks.check(spoiled(OwnHuber, conjugate=conjugate), (5, 2))
     with pytest.raises(InvalidTerm, match="must equal"):
         checks.check(spoiled(OwnHuber, conjugate=lambda _, W: conjugate(_, 1.1 * W)), (5, 2))
+
+
+def test_a_guess_is_shrunk_just_into_the_domain():
+    np.testing.assert_allclose(OwnHuber().clip(np.array([[4.0, -1]])), [[1, -0.25]])
+    np.testing.assert_allclose(OwnHuber().clip(np.array([[0.5, 0]])), [[0.5, 0]])
+
+
+def test_the_subgradient_from_the_prox_at_zero_and_beside_a_negative_outlier():
+    assert not Absolute().subgradient(np.zeros((2, 2))).any()
+    np.testing.assert_allclose(Absolute().subgradient(-np.array([[1e20, 1, 0]])), [[-1, -1, 0]])
+
+
+class DearMean(cmrlab.Norm):
+    """The Frobenius norm of A's mean, ten times, plus that of the rest. Signs matter to it."""
+
+    def value(self, A):
+        return 10 * abs(A.mean()) * A.size**0.5 + np.linalg.norm(A - A.mean())
+
+    def prox(self, A, t):
+        mean = np.full(A.shape, A.mean())
+        return Frobenius().prox(mean, 10 * t) + Frobenius().prox(A - mean, t)
+
+
+def test_the_sensitivity_of_a_penalty_that_minds_mixed_signs_most():
+    assert DearMean().sensitivity(np.ones(10), 10).min() > 9  # equal signs give 1, and the worst 10
+
+
+def test_a_fall_in_the_loss_counts_as_a_change():
+    A = np.array([[3.0, -1]])
+    change = DearMean().value(A) - DearMean().value(A - [0, 0.5])
+    assert DearMean().most_change(A, np.array([0, 0.5])) == pytest.approx(change)
+    assert change > 0

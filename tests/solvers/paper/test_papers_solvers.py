@@ -1,13 +1,17 @@
 """The paper's iterations, step by step, and the bounds that it proves for them."""
 
+from itertools import islice
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from own_terms import Absolute
 from support import base_problem, gaussian_problem, may_not_converge, well_conditioned
 
 import cmrlab
 from cmrlab import ADMM, APG, Problem
+from cmrlab.solvers.paper.apg import Smoothed
 from cmrlab.solvers.paper.fista import FISTA
 from cmrlab.theory import claims
 
@@ -132,3 +136,52 @@ def test_the_inner_solver_is_fista_with_restarts():
         t, restarts = 1 if overshot else t + 1, restarts + overshot
         ahead = error + (t - 1) / (t + 2) * (error - before)
     assert restarts >= 2
+
+
+def test_the_mu_that_is_used():
+    problem = Problem(np.eye(3), np.eye(3), 0.5)
+    assert (APG().mu_for(problem), APG(epsilon=6).mu_for(problem)) == (1e-4, 1)
+    own = Problem(np.eye(3), np.eye(3), 0.5, loss=Absolute())  # it declares no K
+    assert APG(epsilon=6, mu=0.2).mu_for(own) == 0.2
+
+
+def test_a_smooth_loss_takes_the_step_of_its_own_curvature():
+    problem = Problem([[2]], [10], 1.0, loss=cmrlab.losses.Squared(5))
+    B, _ = next(APG().iterate(problem, cmrlab.Certificate.at_start(problem)))
+    np.testing.assert_allclose(B, [[5 / 4 * (2 * 10 / 5 - 1)]])
+
+
+def test_the_rule_for_rho_looks_at_the_strongest_row_and_is_1_without_any():
+    assert ADMM.for_problem(Problem([[1, 0], [0, 0]], [4, 3], lam=0.2)).rho == pytest.approx(0.1)
+    assert ADMM.for_problem(Problem([1, 0], [0, 7], lam=1)).rho == 1
+
+
+@pytest.mark.parametrize("tol", [0.03, 3e-3, 3e-4])
+def test_admms_own_rule_waits_until_all_three_have_settled(tol):
+    problem, rho = gaussian_problem(), 3
+    start = cmrlab.Certificate.at_start(problem)
+    run = list(ADMM(rho=rho, change_tol=tol).iterate(problem, start))
+    B, U = (np.array(side) for side in zip((start.B, start.U), *run, strict=True))
+    R = problem.Y - problem.X @ B - np.diff(U, axis=0, prepend=U[:1]) / rho  # by (A.10)
+    moves = np.max([np.linalg.norm(np.diff(A, axis=0), axis=(1, 2)) for A in (B, R, U)], axis=0)
+    assert moves[:-1].min() > tol >= moves[-1]
+
+
+def test_apgs_own_rule_does_not_take_a_refused_step_for_the_end():
+    problem = gaussian_problem()
+    run = APG(mu=0.5, change_tol=1e-7).iterate(problem, cmrlab.Certificate.at_start(problem))
+    moves = np.linalg.norm(np.diff([B for B, _ in islice(run, 5000)], axis=0), axis=(1, 2))
+    assert len(moves) < 4000
+    assert moves[-1] <= 1e-7
+    assert (moves[:-1] == 0).any()
+
+
+@pytest.mark.parametrize("size", [1, 1e6])
+def test_rounding_does_not_shorten_a_good_step_near_the_optimum(size):
+    """Each residual has length 1 or so, and a step of 0.1 is far on the safe side of that."""
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        X = np.linalg.qr(rng.normal(size=(8, 3)))[0]
+        problem = Problem(X, size * X @ rng.normal(size=(3, 2)) + rng.normal(size=(8, 2)), 0.1)
+        V, smoothed = cmrlab.solve(problem, tol=1e-12).B, Smoothed(problem, 1e-4)
+        assert smoothed.proximal_step(V, smoothed.dual(V), 0.1)[1] == 0.1
