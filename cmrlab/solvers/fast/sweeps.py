@@ -141,7 +141,8 @@ class MultiplierSweeps(FastMethod):
             for sweep in range(sweeper.count):
                 given = f.fixed_sigma
                 sigma = np.maximum(column_norms(M), mu) if given is None else given + mu
-                visited = np.flatnonzero(B.any(axis=1)) if sweep % FULL_EVERY else np.arange(len(B))
+                visits_all = sweep % FULL_EVERY == 0 or not rounds  # at first, rows keep entering
+                visited = np.arange(len(B)) if visits_all else np.flatnonzero(B.any(axis=1))
                 M = sweeper.sweep(M, B, 1 / sigma, rng.permutation(visited))
                 U, before = f.smoothed_gradient(M, mu), U
                 M += mu * (U - before)
