@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmrlab.model.data import Data
 from cmrlab.model.inputs import Array, read_only
 from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem, require_problem
@@ -50,12 +49,11 @@ class Certificate:
         """At B = 0, but for the free rows."""
         return cls(PrimalPoint.start(problem), DualPoint(problem))
 
-    def is_of(self, data: Data) -> bool:
-        return self.primal.problem.data is data is self.dual.problem.data
-
-    def at_lam_of(self, problem: Problem) -> "Certificate":
-        """The same pair in a problem of the same data. It needs no new product with X."""
-        return Certificate(self.primal.at_lam_of(problem), self.dual.at_lam_of(problem))
+    def carried_to(self, problem: Problem) -> "Certificate":
+        """`within_run` for this pair. If only lam differs, it needs no new product with X."""
+        if self.primal.problem.data is problem.data is self.dual.problem.data:
+            return Certificate(self.primal.at_lam_of(problem), self.dual.at_lam_of(problem))
+        return Certificate.within_run(problem, self.B, self.U)
 
     def sharpened(self) -> "Certificate":
         """The same pair with less lost to rounding, at some thirty times the cost."""

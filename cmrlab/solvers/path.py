@@ -19,7 +19,7 @@ from cmrlab.solvers.fast import batch
 from cmrlab.solvers.lambda_max import free_fit, lambda_max_of
 from cmrlab.solvers.method import Goal, Solver, deadline_after, time_left
 from cmrlab.solvers.solution import Solution, Status
-from cmrlab.solvers.solve import Start, solve_quietly, warn_if_open
+from cmrlab.solvers.solve import WarmStart, solve_quietly, warn_if_open
 
 FURTHEST = 1.5  # of the last step in lam: a line is no guide beyond
 
@@ -97,7 +97,7 @@ def follow(
     """The path of any problem, without warnings. Its lams share products and factorisations."""
     earlier, last, standing = None, None, None
     for lam in lams:
-        guess: Start = _continued(problem, earlier, last, lam) if last else free_fit(problem)
+        guess: WarmStart = _continued(problem, earlier, last, lam) if last else free_fit(problem)
         at_lam = problem.with_lam(lam)
         if last and guess is last and last.n_iter == 0 and last.B.any():
             # An answer that has stood once may stand to the end, so its products are kept.

@@ -18,7 +18,7 @@ from cmrlab.solvers.driver import Callback, run
 from cmrlab.solvers.method import Goal, deadline_after
 from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
 
-Start: TypeAlias = ArrayLike | Solution | Certificate | None
+WarmStart: TypeAlias = ArrayLike | Solution | Certificate | None
 
 HOPELESS = 1e4  # a start this many times worse than B = 0 is dropped: it would only cost digits
 SHORT_STEP = 0.01  # of the longest step that is safe along one feature
@@ -39,7 +39,7 @@ def solve(
     tol: float = 1e-8,
     max_iter: int | None = None,
     max_time: float | None = None,
-    start: Start = None,
+    start: WarmStart = None,
     trace: bool = False,
     callback: Callback | None = None,
 ) -> Solution:
@@ -71,7 +71,7 @@ def solve_quietly(
     tol: float = 1e-8,
     max_iter: int | None = None,
     max_time: float | None = None,
-    start: Start = None,
+    start: WarmStart = None,
     trace: bool = False,
     callback: Callback | None = None,
 ) -> Solution:
@@ -126,7 +126,7 @@ def _cause(problem: Problem, solution: Solution, tol: float) -> str:
     return _ADVICE[solution.status]
 
 
-def _starting_point(problem: Problem, start: Start, tol: float) -> Certificate:
+def _starting_point(problem: Problem, start: WarmStart, tol: float) -> Certificate:
     given, U = (start.B, start.U) if isinstance(start, Solution | Certificate) else (start, None)
     if given is None or not (B := problem.as_coefficients("start", given)).any():
         return Certificate.at_start(problem)
@@ -136,8 +136,8 @@ def _starting_point(problem: Problem, start: Start, tol: float) -> Certificate:
     if U is not None and U.shape != problem.Y.shape:
         U = None  # it belongs to other samples
     with np.errstate(over="ignore", invalid="ignore"):
-        if isinstance(start, Certificate) and start.is_of(problem.data):
-            point = start.at_lam_of(problem)
+        if isinstance(start, Certificate) and U is not None:
+            point = start.carried_to(problem)
         else:
             point = Certificate.within_run(problem, B, U)
     if not point.objective < HOPELESS * problem.loss(problem.Y):
