@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+POSIX_ACL, NFS_ACL = "system.posix_acl_access", "system.nfs4_acl"
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -52,8 +54,34 @@ def _copy_permissions(old: Path, new: Path) -> None:
             os.chown(new, -1, status.st_gid)
             os.chown(new, status.st_uid, -1)
     if new.stat().st_gid != status.st_gid:
-        mode &= ~stat.S_IRWXG  # those rights were meant for another group
+        # The group's rights were meant for another group, whose members now count as others.
+        mode &= ~(stat.S_IRWXG | stat.S_IRWXO) | (mode & stat.S_IRWXG) >> 3
+    _copy_acl(old, new)
     new.chmod(mode)
+
+
+def _copy_acl(old: Path, new: Path) -> None:
+    """Under an access control list (ACL), the mode's group bits are a mask for the whole list.
+
+    Without the list they would be granted to the group, and with a list that the new file has
+    inherited from its folder, to everyone on that.
+    """
+    if sys.platform == "linux":
+        if POSIX_ACL in _acls(new):
+            os.removexattr(new, POSIX_ACL)
+        for name in _acls(old):
+            os.setxattr(new, name, os.getxattr(old, name))
+
+
+def _acls(path: Path) -> list[str]:
+    """The names of the extended attributes that hold the file's ACLs."""
+    try:
+        names = os.listxattr(path) if sys.platform == "linux" else []
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        return []
+    return [name for name in names if name in (POSIX_ACL, NFS_ACL)]
 
 
 @contextmanager

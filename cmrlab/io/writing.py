@@ -1,6 +1,7 @@
 """Writing results: never over an input, and never half a file."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FIGURE_SUFFIXES = ".png", ".pdf", ".svg", ".jpg", ".jpeg"
+# A spreadsheet that expects semicolons overlooks our quotes, and starts a new cell at each one.
+BEFORE_FORMULA = re.compile(r'(^|;)(?=[ "]*[-=+@])')
 
 
 def check_output_path(
@@ -44,9 +47,9 @@ def save_csv(path: Path, rows: Iterable[Sequence[str | float]]) -> None:
         writer.writerows([_inert(x) if isinstance(x, str) else x for x in row] for row in rows)
 
 
-def _inert(name: str) -> str:
-    """An apostrophe keeps a spreadsheet from taking the name for a formula."""
-    return "'" * name.startswith(("=", "+", "-", "@")) + printable(name)
+def _inert(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from taking the text, or a part of it, for a formula."""
+    return BEFORE_FORMULA.sub(r"\1'", printable(text))
 
 
 def save_figure(

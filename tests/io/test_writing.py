@@ -1,5 +1,7 @@
+import csv
 import errno
 import os
+import struct
 import sys
 from pathlib import Path
 
@@ -88,3 +90,68 @@ def test_what_cannot_be_replaced_is_refused_before_the_work(tmp_path, make, caus
     make(path := tmp_path / "out.csv")
     with pytest.raises(OSError, match=cause):
         writing.check_output_path("--out", path, [".csv"])
+
+
+ACCESS_ACL, DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
+
+
+def share_with_one_user(path, attribute):
+    """The owner and user 1234 may read and write; the group and others may not."""
+    if sys.platform != "linux":
+        pytest.skip("needs Linux's access control lists")
+    entries = (0x01, 6, -1), (0x02, 6, 1234), (0x04, 0, -1), (0x10, 6, -1), (0x20, 0, -1)
+    acl = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    try:
+        os.setxattr(path, attribute, acl)
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        pytest.skip("this file system has no access control lists")
+    return acl
+
+
+def test_an_access_control_list_is_kept(write, old):
+    acl = share_with_one_user(old, ACCESS_ACL)
+    write(old)
+    assert old.read_bytes() != b"old"
+    assert os.getxattr(old, ACCESS_ACL) == acl
+
+
+def test_the_folders_default_list_gives_no_one_access(write, old):
+    old.chmod(0o640)
+    share_with_one_user(old.parent, DEFAULT_ACL)
+    write(old)
+    assert (ACCESS_ACL in os.listxattr(old), old.stat().st_mode & 0o777) == (False, 0o640)
+
+
+def test_a_file_whose_list_cannot_be_kept_is_not_replaced(old, monkeypatch):
+    share_with_one_user(old, ACCESS_ACL)
+    monkeypatch.setattr(os, "setxattr", failing(errno.EPERM))
+    with pytest.raises(PermissionError, match=r"Cannot write .*old\.out"):
+        writing.save_text(old, "new")
+    assert old.read_bytes() == b"old"
+
+
+def test_a_file_system_without_such_lists_is_written_to(old, monkeypatch):
+    monkeypatch.setattr(os, "listxattr", failing(errno.ENOTSUP), raising=False)
+    writing.save_text(old, "new")
+    assert old.read_bytes() == b"new"
+
+
+def test_a_group_that_was_shut_out_stays_shut_out(old, monkeypatch):
+    if os.geteuid():
+        pytest.skip("only an administrator can make another's file")
+    os.chown(old, 1234, 5678)
+    old.chmod(0o604)
+    monkeypatch.setattr(os, "chown", failing(errno.EPERM))
+    writing.save_text(old, "new")
+    assert old.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("name", ["z;=2*3;", "z; @A1;", 'z;"+2', "-z;;-1", "z\t=2\n=3", " =2"])
+def test_no_part_of_a_name_becomes_a_formula(tmp_path, name, separator):
+    writing.save_csv(path := tmp_path / "out.csv", [["first", name], [name, 1.5]])
+    rows = csv.reader(path.read_text("utf-8-sig").splitlines(), delimiter=separator)
+    starts = {cell.lstrip(' "')[:1] for row in rows for cell in row}
+    assert not starts & set("=+-@")
