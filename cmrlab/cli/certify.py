@@ -8,7 +8,7 @@ import cmrlab
 from cmrlab.cli import problem_options
 from cmrlab.cli.reply import Exit, Reply, describe
 from cmrlab.io import writing
-from cmrlab.io.reading import read_answer
+from cmrlab.io.answer import read_answer
 from cmrlab.verification.certify.judgement import Judgement
 
 EXITS = {"optimal": Exit.GOOD, "suboptimal": Exit.REFUTED, "undecided": Exit.UNDECIDED}
@@ -30,8 +30,8 @@ def add_rigorous(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> Reply:
     if options.save:
         writing.check_output_path("--save", options.save, [".npz"], options.file, options.answer)
-    problem, origin = problem_options.load(options, require_lam=True)
-    answer = read_answer(options.answer, problem)
+    problem, data, origin = problem_options.load(options, require_lam=True)
+    answer = read_answer(options.answer, problem, data)
     judgement = cmrlab.certify(problem, answer.B, answer.U, options.tol, options.rigorous)
     origin += f"\n{answer.origin}"
     if options.save:

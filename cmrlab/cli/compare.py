@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> Reply:
     if options.plot:
         writing.check_output_path("--plot", options.plot, writing.FIGURE_SUFFIXES, options.file)
-    problem, origin = problem_options.load(options)
+    problem, _, origin = problem_options.load(options)
     given = {name: getattr(options, name) for name in ("solvers", "backends", "max_time")}
     result = cmrlab.compare(
         problem, options.tol, **{k: v for k, v in given.items() if v is not None}

@@ -4,39 +4,49 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-import cmrlab
 from cmrlab.cli import problem_options
 from cmrlab.cli.reply import Exit, Reply
-from cmrlab.display import Table
 from cmrlab.io import names, writing
-from cmrlab.io.dataset import Dataset, counted
+from cmrlab.io.dataset import Dataset
 
 if TYPE_CHECKING:
-    from cmrlab.io.preparation import Prepared
+    from cmrlab.cli.fitting import Fit
+    from cmrlab.io.new_rows import NewRows
 
 FOLDS = 5
 INTERCEPT = "(Intercept)"
-MOST_COLUMNS = 8  # of coefficients, in a terminal
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help=problem_options.FORMATS)
     problem_options.add_columns(parser)
+    for option, what in (
+        ("--keep", "to use whatever they look like: as numbers, or else as categories"),
+        ("--category", "whose values are levels, even if they are numbers"),
+    ):
+        parser.add_argument(
+            option,
+            type=names.split,
+            action="extend",
+            default=[],
+            metavar="A,B",
+            help=f"columns {what}",
+        )
     parser.add_argument(
-        "--keep",
-        type=names.split,
-        action="extend",
+        "--missing",
+        action="append",
         default=[],
-        metavar="A,B",
-        help="columns to use whatever they look like: as numbers, or else as categories",
+        metavar="VALUE",
+        help="a number or a word that stands for a missing cell; may be repeated",
     )
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument(
-        "--lam", type=float, help="for standardised X and Y (default: above what noise reaches)"
+        "--lam",
+        type=float,
+        help="for standardised X and Y (default: from cross-validation with --predict, and "
+        "otherwise such that pure noise rarely selects a feature)",
     )
     choice.add_argument(
         "--cv",
@@ -47,9 +57,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         help=f"choose lam by cross-validation (default {FOLDS} folds)",
     )
     problem_options.add_exponent(parser)
-    rows = parser.add_mutually_exclusive_group()
-    rows.add_argument("--groups", metavar="COLUMN", help="rows that share its value may be alike")
-    rows.add_argument("--ordered", action="store_true", help="the rows are in time order")
+    parser.add_argument(
+        "--groups",
+        metavar="COLUMN",
+        help="rows that share its value may be alike (default: an identifier that recurs)",
+    )
+    parser.add_argument("--ordered", action="store_true", help="the rows are in time order")
     parser.add_argument("--refit", action="store_true", help="undo the shrinkage of what is chosen")
     parser.add_argument("--tol", type=float, default=1e-8, help="the gap to certify (default 1e-8)")
     parser.add_argument("--max-time", type=float, metavar="SECONDS", help="for the fit")
@@ -61,45 +74,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Reply:
-    from cmrlab.io.preparation import prepare, prepare_new  # loads pandas and scikit-learn
+    # These load pandas and scikit-learn, which other commands do without.
+    from cmrlab.cli import fit_report
+    from cmrlab.cli.fitting import Fitter
+    from cmrlab.io.new_rows import new_rows, read_new_table
+    from cmrlab.io.preparation import prepare
 
     _check_outputs(options)
-    prepared = prepare(
-        options.file, problem_options.selection(options), options.keep, options.groups
-    )
-    data = prepared.data
-    _check_data(data, options)
-    X_new, about_new = None, ""
-    if options.predict:
-        X_new, about_new = prepare_new(options.predict, prepared.feature_map, options.encoding)
+    selection = problem_options.selection(options, options.missing)
+    prepared = prepare(options.file, selection, options.keep, options.groups, options.category)
+    _check_data(prepared.data, options)
+    table = read_new_table(options.predict, prepared, selection) if options.predict else None
+    fit = Fitter(options, prepared, FOLDS).fit()
+    new = None if table is None else new_rows(table, prepared, fit.model.selected_)
 
-    model, source = _estimator(options, prepared)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", cmrlab.ConvergenceWarning)
-        warnings.simplefilter("ignore", cmrlab.NothingSelectedWarning)
-        warnings.simplefilter("ignore", cmrlab.DependenceWarning)
-        model.fit(data.X, data.Y, groups=prepared.groups)
-    model.selected_names_ = [data.features[j] for j in model.selected_]
-    model.response_names_ = data.responses
-    undone = [str(w.message) for w in caught if issubclass(w.category, cmrlab.ConvergenceWarning)]
-
-    penalty = "each category is a group" if prepared.feature_map.levels else f"p = {model.p:g}"
-    heading = (
-        f"{data.origin}\nlam = {model.lam_:.6g} ({source}) applies to Y and X standardised to "
-        f"columns of norm sqrt(n); {penalty}."
-    )
-    if data.lam is not None:
-        heading += "\nThe file's lam is for X as it is, and was not used."
-    shown = [heading, *_selection(model, options, prepared.groups), _responses(model)]
-    if model.dependence_:
-        shown.append(f"{model.dependence_} Use --ordered or --groups COLUMN.")
-    shown.append("\n".join([_verdict(model), *(str(warning.message) for warning in caught)]))
-    if written := [*filter(None, [about_new]), *_write(model, data, X_new, options)]:
+    heading, about_new = fit_report.heading(fit, prepared), [] if new is None else [new.origin]
+    shown = [heading, *fit_report.results(fit, prepared, options)]
+    if written := [*about_new, *_write(fit, prepared.data, new, options)]:
         shown.append("\n".join(written))
-    status = Exit.GOOD if model.solution_.converged and not undone else Exit.UNDECIDED
-    told = {"left_out": prepared.left_out, "missing": prepared.missing, "unfinished": undone}
-    origin = f"{heading}\n{about_new}".strip()
-    return Reply(status, shown, _as_data(model, data) | told | {"origin": origin})
+    status = Exit.GOOD if fit.model.solution_.converged and not fit.unfinished else Exit.UNDECIDED
+    origin = "\n".join([heading, *about_new])
+    return Reply(status, shown, fit_report.as_data(fit, prepared) | {"origin": origin})
 
 
 def _check_outputs(options: Namespace) -> None:
@@ -127,74 +122,12 @@ def _check_data(data: Dataset, options: Namespace) -> None:
         raise ValueError(f"{data.origin} A fit needs at least 2 rows.")
 
 
-def _estimator(options: Namespace, prepared: "Prepared") -> tuple[Any, str]:
-    """The estimator, and where it gets its lam."""
-    p, n = problem_options.exponent(options, prepared.data), len(prepared.data.Y)
-    settings = {name: getattr(options, name) for name in ("tol", "refit", "ordered", "max_time")}
-    settings["fill"] = True
-    if categories := prepared.feature_map.levels:
-        if p != 2:
-            raise ValueError(
-                f"A category is selected as a whole, which needs p = 2. For --p {p:g}, leave out "
-                f"{names.listed(categories)} with --ignore."
-            )
-        settings["penalty"] = cmrlab.penalties.Groups(prepared.feature_map.labels)
-    if options.cv is None:
-        source = "above what noise reaches" if options.lam is None else "from --lam"
-        return cmrlab.CMR(options.lam, p, **settings), source
-    if not 2 <= options.cv <= n:
-        raise ValueError(f"--cv needs from 2 to {n} folds for {n} rows, got {options.cv}.")
-    return cmrlab.CMRCV(p, options.cv, **settings), f"from {options.cv}-fold cross-validation"
-
-
-def _selection(model: Any, options: Namespace, groups: Any) -> Iterator[str | Table]:
-    from cmrlab.regression.estimators import FEWEST_UNITS
-
-    m, d = model.coef_.shape
-    if not len(model.selected_):
-        if options.cv:
-            why = "no lam predicted held-out rows better than the mean did."
-        elif options.lam is None and groups is not None and len(set(groups)) < FEWEST_UNITS:
-            why = f"to stand out from chance takes {FEWEST_UNITS} groups or more. Try --cv."
-        elif options.lam is None:
-            why = "none stands out from chance at the 5% level. For prediction, try --cv."
-        else:
-            why = f"lam is not below lambda_max = {model.lambda_max_:.6g}. Lower it, or use --cv."
-        yield f"No feature was selected: {why}"
-        return
-    selected = f"Selected {len(model.selected_):,} of {counted(d, 'feature')}."
-    if m > MOST_COLUMNS:
-        selected += f" These are the first {MOST_COLUMNS} of {m} responses; --out writes all."
-    refitted = ", refitted by least squares" if options.refit else ""
-    yield f"{selected} Coefficients are in the file's units{refitted}."
-    B = model.coef_.T[model.selected_, :MOST_COLUMNS]
-    rows = [[name, *map(_number, b)] for name, b in zip(model.selected_names_, B, strict=True)]
-    yield Table(["feature", *model.response_names_[:MOST_COLUMNS]], rows, "l" + "r" * B.shape[1])
-
-
-def _responses(model: Any) -> Table:
-    columns = {"intercept": model.intercept_, "noise level": model.sigma_}
-    if hasattr(model, "r2_"):
-        columns["held-out R²"] = model.r2_
-    rows = [
-        [name, *map(_number, values)]
-        for name, *values in zip(model.response_names_, *columns.values(), strict=True)
-    ]
-    return Table(["response", *columns], rows, "l" + "r" * len(columns))
-
-
-def _verdict(model: Any) -> str:
-    if model.solution_.converged:
-        return f"Certified: the relative gap is {model.gap_:.1e}."
-    return (
-        f"The fit did not converge: its gap is {model.gap_:.1e}, above --tol {model.tol:g}. "
-        "Try a larger --lam, --tol or --max-time."
-    )
-
-
-def _write(model: Any, data: Dataset, X_new: Any, options: Namespace) -> Iterator[str]:
-    if X_new is not None:
-        writing.save_csv(options.out, [data.responses, *model.predict(X_new).tolist()])
+def _write(fit: "Fit", data: Dataset, new: "NewRows | None", options: Namespace) -> Iterator[str]:
+    model = fit.model
+    if new is not None:
+        predictions = zip(data.responses, model.predict(new.X).T.tolist(), strict=True)
+        columns = [[name, *cells] for name, cells in [*new.identifiers, *predictions]]
+        writing.save_csv(options.out, zip(*columns, strict=True))
         yield f"Wrote a prediction for each of its rows to {options.out}."
     elif options.out:
         rows = zip([INTERCEPT, *data.features], [model.intercept_, *model.coef_.T], strict=True)
@@ -206,32 +139,9 @@ def _write(model: Any, data: Dataset, X_new: Any, options: Namespace) -> Iterato
 
         inches = 2.8 + 0.2 * min(len(model.selected_), MOST_ROWS)
         panels = {model.plot_coefficients: inches}
-        if options.cv:
+        if fit.is_cross_validated:
             panels[model.plot_validation] = 3.4
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             writing.save_figure(options.plot, *panels, heights=list(panels.values()))
         yield f"Drew {options.plot}." + (f" {caught[0].message}" if caught else "")
-
-
-def _as_data(model: Any, data: Dataset) -> dict[str, Any]:
-    def by_response(values: Any) -> dict[str, float]:
-        return dict(zip(data.responses, np.asarray(values).tolist(), strict=True))
-
-    (n, d), solution = data.X.shape, model.solution_
-    result = {"n": n, "d": d, "m": len(data.responses), "lam": model.lam_, "p": float(model.p)}
-    result |= {
-        "lambda_max": model.lambda_max_,
-        "selected": model.selected_names_,
-        "intercept": by_response(model.intercept_),
-        "coef": {data.features[j]: by_response(model.coef_[:, j]) for j in model.selected_},
-        "sigma": by_response(model.sigma_),
-        "r2": by_response(model.r2_) if hasattr(model, "r2_") else None,
-        "dependence": model.dependence_,
-    }
-    fields = "objective", "lower_bound", "gap", "converged", "status"
-    return result | {field: getattr(solution, field) for field in fields}
-
-
-def _number(value: float) -> str:
-    return f"{value + 0.0:.4g}"  # adding zero turns -0 into 0

@@ -1,6 +1,7 @@
 """From FILE, --lam, --p, --loss and --penalty to a Problem."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from typing import Any
 
 import cmrlab
@@ -12,7 +13,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.lambda_max import lambda_max_of
 
 DEFAULT_FRACTION = 0.1  # of lambda_max
-FORMATS = "a CSV, TSV or .xlsx table, or an .npz or .mat with X and Y"
+FORMATS = "a CSV, TSV, .xlsx or .arff table, or an .npz or .mat with X and Y"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -48,16 +49,16 @@ def add_tolerance(parser: ArgumentParser) -> None:
     parser.add_argument("--tol", type=float, default=1e-6, help="relative accuracy (default 1e-6)")
 
 
-def selection(options: Namespace) -> Selection:
-    return Selection(options.targets, options.ignore, options.sheet, options.encoding)
+def selection(options: Namespace, missing: Sequence[str] = ()) -> Selection:
+    return Selection(options.targets, options.ignore, options.sheet, options.encoding, missing)
 
 
 def exponent(options: Namespace, data: Dataset) -> float:
     return next(p for p in (options.p, data.p, 2) if p is not None)
 
 
-def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, str]:
-    """The problem, and where its data and its lam came from, in words."""
+def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, Dataset, str]:
+    """The problem, its data with their names, and where those and its lam came from, in words."""
     if options.file is None:
         if options.targets or options.ignore or options.sheet or options.encoding:
             raise ValueError("--targets, --ignore, --sheet and --encoding need a FILE.")
@@ -82,7 +83,7 @@ def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, str]:
     problem = problem.with_lam(lam)
     lines = data.origin, f"lam = {problem.lam:.6g} ({source}) applies to X as it is."
     name = "CMR" if problem.model.is_cmr else problem.model
-    return problem, "\n".join([*lines, f"The model is {name}."])
+    return problem, data, "\n".join([*lines, f"The model is {name}."])
 
 
 def _model(options: Namespace, data: Dataset) -> dict[str, Any]:

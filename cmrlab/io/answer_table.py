@@ -1,16 +1,20 @@
 """Find the d×m answer in a table that may also have a title, a header and row labels.
 
 Words, and an empty corner, show that a row or column is not data. Labels that are themselves
-numbers (0, 1, 2, ...) are taken as such only where the table is otherwise too large.
+numbers (0, 1, 2, ..., or the data's names) are taken as such only where the table is otherwise too
+large.
 """
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from cmrlab.io.cells import SEPARATORS, Sheet, TableRow, read_sheet, require_cells
+from cmrlab.io import names
+from cmrlab.io.answer_labels import Axis, by_name
+from cmrlab.io.cells import Sheet, TableRow, read_sheet, require_cells
 from cmrlab.io.files import naming
 from cmrlab.io.numerals import decimal_mark, is_numeral, is_text, to_number
 from cmrlab.model.inputs import Array
@@ -18,20 +22,32 @@ from cmrlab.model.inputs import Array
 INTEGER = re.compile(r"-?[0-9]+")
 
 
-def read_answer_table(path: Path, d: int, m: int) -> tuple[Array, list[str]]:
-    """The numbers, whatever their shape, and remarks on how they were read."""
+class AnswerTable(NamedTuple):
+    B: Array  # in the file's shape and order
+    row_labels: list[str]  # empty if it has none
+    column_labels: list[str]
+    remarks: list[str]
+
+
+def read_answer_table(path: Path, features: Axis, responses: Axis) -> AnswerTable:
     with naming(f"B from {path}"):
-        return _find(read_sheet(path), d, m)
+        return _find(read_sheet(path), features, responses)
 
 
-def _find(sheet: Sheet, d: int, m: int) -> tuple[Array, list[str]]:
+def _find(sheet: Sheet, features: Axis, responses: Axis) -> AnswerTable:
+    d, m = len(features.names), len(responses.names)
     rows, separator = list(sheet.rows()), sheet.separator
     start = next((i for i, row in enumerate(rows) if not _is_heading(row.cells)), None)
     if start is None:
         raise ValueError(
             f"it has no row of numbers; line {rows[-1].line} ends it" if rows else "it is empty"
         )
-    if len(rows) - start == d + 1 and _is_numbered_header(rows[start], rows[start + 1 :]):
+    height, top = len(rows) - start - 1, rows[start]
+    if (
+        (height == d and by_name(top.cells[-m:], responses))
+        or (height == m and by_name(top.cells[-d:], features))
+        or (height == d and _is_numbered_header(top, rows[-d:]))
+    ):
         start += 1
     header, body = rows[start - 1].cells if start else [], rows[start:]
     if m == 1 and separator == "," and len(header) < 2 and _was_split_at_decimal_commas(body):
@@ -39,7 +55,9 @@ def _find(sheet: Sheet, d: int, m: int) -> tuple[Array, list[str]]:
 
     width = max(len(row.cells) for row in body)
     require_cells(len(body), width)
-    labelled = width > 1 and _has_labels(header, body, width, m)
+    first = [row.cells[0] for row in body]
+    has_names = width == m + 1 and by_name(first, features) is not None
+    labelled = width > 1 and (has_names or _has_labels(header, body, width, m))
     cells = [(row.line, row.cell(j)) for row in body for j in range(labelled, width)]
     mark = decimal_mark(cells, "," if separator == ";" else ".")
     B = np.reshape([to_number(cell, mark) for _, cell in cells], (len(body), -1))
@@ -48,12 +66,23 @@ def _find(sheet: Sheet, d: int, m: int) -> tuple[Array, list[str]]:
         found = f"line {line}, column {column} " + (f"has {cell[:40]!r}" if cell else "is empty")
         raise ValueError(f"{found}, where a finite number is needed, with one decimal mark for all")
     remarks = {
-        f"separated by {SEPARATORS.get(separator)}": width > 1,
-        "decimal commas": mark == ",",
+        sheet.separated_by: width > 1,
+        "decimal commas": mark == "," and any("," in cell for _, cell in cells),
         f"headings up to line {rows[start - 1].line}": start > 0,
         "row labels in column 1": labelled,
     }
-    return B, [remark for remark, applies in remarks.items() if applies]
+    said = [remark for remark, applies in remarks.items() if applies]
+    column_labels = _column_labels(header, B.shape[1], labelled, [features, responses])
+    return AnswerTable(B, first if labelled else [], column_labels, said)
+
+
+def _column_labels(header: list[str], count: int, labelled: bool, axes: list[Axis]) -> list[str]:
+    """None if the last heading is a title or a comment, and not a cell for each column."""
+    if header and header[0].startswith("#"):  # NumPy writes a header as a comment
+        cells = header[1:] if header[0] == "#" else [header[0].lstrip("# "), *header[1:]]
+        known = {names.key(name) for axis in axes for name in axis.names}
+        header = cells if known & set(map(names.key, cells)) else []
+    return header[-count:] if count <= len(header) <= count + labelled else []
 
 
 def _is_heading(cells: Sequence[str]) -> bool:
@@ -63,16 +92,16 @@ def _is_heading(cells: Sequence[str]) -> bool:
 
 
 def _is_numbered_header(row: TableRow, body: Sequence[TableRow]) -> bool:
-    names = row.cells[is_text(row.cells[0]) :]
-    if len(names) > 1:
-        return _counts(names)
+    labels = row.cells[is_text(row.cells[0]) :]
+    if len(labels) > 1:
+        return _counts(labels)
     # pandas calls a lone column 0, and writes a value of zero as 0.0.
-    if names == ["0"] and any(INTEGER.fullmatch(other.cells[-1]) for other in body):
+    if labels == ["0"] and any(INTEGER.fullmatch(other.cells[-1]) for other in body):
         raise ValueError(
             f"it has one row too many, and the 0 in line {row.line} may be a header or a value. "
             "Remove that line, or give the column a name"
         )
-    return names == ["0"]
+    return labels == ["0"]
 
 
 def _was_split_at_decimal_commas(body: Sequence[TableRow]) -> bool:

@@ -37,5 +37,7 @@ def require_numbers(table: DataTable, columns: Sequence[int], complete: bool = F
         advice += ". A formula has no value until a spreadsheet program has saved it"
     if features := [table.header[j] for j in bad[:MOST_COLUMNS] if j not in table.targets]:
         advice += f". To leave a column out, add --ignore {shlex.quote(','.join(features))}"
-        advice += "" if complete else "; to take it as a category, name it in --keep"
+        advice += "" if complete else "; to take it as a category, name it in --category"
+    if not complete:
+        advice += ". If a word stands for a missing value, give it in --missing"
     raise ValueError("\n".join(["these cells are not finite numbers.", *shown, advice]))

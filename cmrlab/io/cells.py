@@ -13,9 +13,10 @@ from cmrlab.io.numerals import is_numeral
 
 MAX_TEXT_BYTES = 128 * 2**20
 MAX_CELLS, MAX_COLUMNS = 50_000_000, 1_000_000
-SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "vertical bars", " ": "spaces"}
+DECLARED_SEPARATOR = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*(?=\n)', re.IGNORECASE)  # for Excel
 SAMPLE_LINES, SAMPLE_CHARACTERS = 400, 2**21  # from which the separator is found
-QUOTED = re.compile(r'"(?<![^,;\t \n]")[^"]*"')  # from the start of a cell
+QUOTED = re.compile(r'"(?<![^,;|\t \n]")[^"]*"')  # from the start of a cell
 OTHER_FORMAT = "Save another format as CSV or .xlsx"
 OTHER_ENCODING = "save it as UTF-8, or give its encoding, as in --encoding cp1251"
 # After a byte-order mark, the first that fits. A table has too few words for a detector, which
@@ -40,9 +41,18 @@ class Sheet(NamedTuple):
     separator: str
     is_guess: bool = False  # whether the code page is
 
-    def rows(self, line: int = 1) -> Iterator[TableRow]:
-        """Those that hold anything. `line` is the number of the first line."""
-        text, first = io.TextIOWrapper(io.BytesIO(self.content), "utf-8"), line
+    @property
+    def separated_by(self) -> str:
+        return f"separated by {SEPARATORS.get(self.separator, repr(self.separator))}"
+
+    def rows(self, line: int = 1, keep_empty: bool = False) -> Iterator[TableRow]:
+        """Those that hold anything, or also those of empty cells. A blank line is never a row.
+
+        `line` is the number of the first line.
+        """
+        first, blank = line, " \t\n".replace(self.separator, "")
+        lines = io.TextIOWrapper(io.BytesIO(self.content), "utf-8")
+        text = (written if written.strip(blank) else "\n" for written in lines)
         # Unless it is strict, a quote that is never closed swallows the rows below it.
         reader = csv.reader(text, delimiter=self.separator, skipinitialspace=True, strict=True)
         try:
@@ -52,7 +62,7 @@ class Sheet(NamedTuple):
                 cells = list(map(str.strip, written))
                 while cells and not cells[-1]:
                     cells.pop()
-                if cells:
+                if cells or (keep_empty and written):
                     yield TableRow(line, cells, len(written))
                 line = first + reader.line_num
         except csv.Error as error:
@@ -60,6 +70,18 @@ class Sheet(NamedTuple):
 
 
 def read_sheet(path: Path, encoding: str | None = None) -> Sheet:
+    text, is_guess = read_text(path, encoding)
+    if declared := DECLARED_SEPARATOR.match(text):
+        separator, text = declared[1], text[declared.end() :]
+    else:
+        separator = _separator(text)
+    if separator == " ":
+        text = "\n".join(line.strip() for line in text.split("\n"))
+    return Sheet(text.encode(), separator, is_guess)
+
+
+def read_text(path: Path, encoding: str | None) -> tuple[str, bool]:
+    """The text with \\n between its lines, and whether its code page is a guess."""
     files.require_size(path.stat().st_size, MAX_TEXT_BYTES)
     with path.open("rb") as file:
         content = file.read(MAX_TEXT_BYTES + 1)  # a pipe has no size until it is read
@@ -67,9 +89,13 @@ def read_sheet(path: Path, encoding: str | None = None) -> Sheet:
     text, is_guess = _decoded(content, encoding)
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     require_cells(text.count("\n"), 1)
-    if (separator := _separator(text)) == " ":
-        text = "\n".join(line.strip() for line in text.split("\n"))
-    return Sheet(text.encode(), separator, is_guess)
+    if (position := text.find("\0")) >= 0:
+        line = text.count("\n", 0, position) + 1
+        raise ValueError(
+            f"line {line} has a NUL byte, so it is damaged or is not text. {OTHER_FORMAT}. "
+            "For UTF-16 with no byte-order mark, give --encoding utf-16-le or utf-16-be"
+        )
+    return text, is_guess
 
 
 def require_cells(height: int, width: int) -> None:
@@ -102,12 +128,6 @@ def _decoded(content: bytes, encoding: str | None) -> tuple[str, bool]:
 
 
 def _separator(text: str) -> str:
-    if (position := text.find("\0")) >= 0:
-        line = text.count("\n", 0, position) + 1
-        raise ValueError(
-            f"line {line} has a NUL byte, so it is damaged or is not text. {OTHER_FORMAT}. "
-            "For UTF-16 with no byte-order mark, give --encoding utf-16-le or utf-16-be"
-        )
     sample = QUOTED.sub("0", text[:SAMPLE_CHARACTERS]).split("\n", SAMPLE_LINES)
     lines = [line.strip(" ") for line in sample[:SAMPLE_LINES] if re.search(r"\w", line)]
 

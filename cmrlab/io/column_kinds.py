@@ -15,6 +15,7 @@ FEWEST_COUNTED = 10  # in fewer rows, 1, 2, 3, ... may well be doses
 # Serial numbers such as 1001, 1002, ... or 240017, 240018, 240020, ... are packed too closely to be
 # measured without a tie. Smaller ones are as often years, ages or days.
 FIRST_SERIAL, LEAST_SERIAL = 1001, 10_000
+FEWEST_GROUPS = 10  # recurring values of an identifier; fewer are sites or batches, not subjects
 MOST_CODES = 12  # the whole numbers of a category such as 0, 1, 2, "3 or more"
 FEWEST_WORDS, LEAST_WORD_SHARE = 3, 0.05  # among such codes; rarer words are strays
 
@@ -22,15 +23,20 @@ IDENTIFIER = re.compile(
     r"(.* |case|pat|person|record|sample|study|user)?(id|identifier)|id( .*|code|no|num)"
     r"|row ?names?|(subject|subj|patient|participant)(id| no| nr| number)?"
 )
+# Numbers such as 1.10 are identifiers only under these names. 'ID' may be an inner diameter.
+SUBJECT = re.compile(r"(.* )?(subject|subj|patient|participant|person|sample|case) ?(id|no|number)")
 SERIAL = re.compile(r"(row|case|obs|observation|sample|record|serial)( no| number)?|index|no|nr")
 DATE_NAME = re.compile(r"(.* )?((?<!\bto )date|datetime|timestamp)|date .*")
+YEAR_NAME, YEARS = re.compile(r"years?|yr|time"), (1000, 2200)  # R's series say time for year
 SERIAL_DAYS = 25_569, 55_153  # how a spreadsheet counts the days from 1970 to 2050
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|(19|20)\d\d([-/]\d\d|[- ]?q[1-4])"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?"
+    rf"|(19|20)\d\d([-/]\d\d|[- ]?(q[1-4]|w\d\d?|{_MONTH}))"
     rf"|(\d\d?[-. ]*)?{_MONTH}[- ]*(\d\d?,? )?\d\d(\d\d)?"
 )
 _TIME = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[-+]\d\d:?\d\d)?"
+TIME_OF_DAY = re.compile(_TIME, re.IGNORECASE)
 DATE = re.compile(rf"({_DAY})([ t]{_TIME})?|{_TIME}", re.IGNORECASE)
 # 25%, $1,200, (3.5), 12 kg, 1.5kg, or a numeral with the wrong decimal mark
 _DIGITS = r"[-+−]?\d[\d.,]*"
@@ -55,8 +61,8 @@ class Kind(Enum):
 
 def kind_of(table: DataTable, j: int, keep: bool = False) -> Kind:
     """A column of numbers with some stray words is a NUMBER, so that the strays are reported."""
-    values = table.grid.numbers[:, j]
-    values = values[~np.isnan(values)]
+    column = table.grid.numbers[:, j]
+    values = column[~np.isnan(column)]
     has_words = j in table.grid.words and j not in table.grid.truths
     words = Counter(filter(None, table.grid.words[j])) if has_words else Counter[str]()
     if not words and not len(values):
@@ -71,11 +77,25 @@ def kind_of(table: DataTable, j: int, keep: bool = False) -> Kind:
     are_days = name == "day" and np.array_equal(values, values.clip(*SERIAL_DAYS))
     if len(values) and (are_days or DATE_NAME.fullmatch(name)):
         return Kind.DATE
-    if len(values) and is_whole and (kind := _label_kind(name, values, bool(words))):
+    if len(values) and is_whole and (kind := _label_kind(name, column, bool(words))):
         return kind
-    if len(words) > MOST_CODES and IDENTIFIER.fullmatch(name):
+    are_many = len(words) > MOST_CODES or sum(n > 1 for n in words.values()) >= FEWEST_GROUPS
+    if (are_many and IDENTIFIER.fullmatch(name)) or (not is_whole and SUBJECT.fullmatch(name)):
         return Kind.IDENTIFIER
-    return _kind_of_words(words, values, is_whole) if words else Kind.NUMBER
+    if words:
+        return _kind_of_words(words, values, is_whole)
+    return Kind.CATEGORY if j in table.nominal else Kind.NUMBER
+
+
+def is_named_as_identifier(name: str) -> bool:
+    return bool(IDENTIFIER.fullmatch(_in_words(name)) or SERIAL.fullmatch(_in_words(name)))
+
+
+def holds_years(table: DataTable, j: int) -> bool:
+    """Such a column of numbers is a feature, and gives the order of the rows as well."""
+    values = table.grid.numbers[:, j]
+    is_named = YEAR_NAME.fullmatch(_in_words(table.header[j]))
+    return bool(is_named) and np.array_equal(values, values.clip(*YEARS), equal_nan=True)
 
 
 def level_key(level: str) -> str:
@@ -84,19 +104,29 @@ def level_key(level: str) -> str:
     return plain if plain == "no" or len(set(filter(str.isalpha, plain))) > 2 else level
 
 
-def _label_kind(name: str, values: Any, has_words: bool) -> Kind | None:
+def _label_kind(name: str, column: Any, has_words: bool) -> Kind | None:
     """Whether these whole numbers only label the rows."""
+    values = column[~np.isnan(column)]
     count = len(np.unique(values))
     are_distinct = count == len(values)
     is_label = (IDENTIFIER.fullmatch(name) and count > 2) or (
         SERIAL.fullmatch(name) and are_distinct
     )
-    counts = are_distinct and values.min() in (0, 1) and np.ptp(values) == count - 1
-    if counts and (is_label or (count >= FEWEST_COUNTED and not has_words)):
+    if _counts_rows(column) and (is_label or (count >= FEWEST_COUNTED and not has_words)):
         return Kind.COUNTER
     is_packed = are_distinct and count >= FEWEST_COUNTED and np.ptp(values) < 2 * count
     is_serial = is_packed and (values.min() == FIRST_SERIAL or values.min() >= LEAST_SERIAL)
     return Kind.IDENTIFIER if is_label or (is_serial and not has_words) else None
+
+
+def _counts_rows(column: Any) -> bool:
+    """Whether it rises from 0 or 1 in steps of one, or falls to there. A cell may be missing."""
+    rows = np.flatnonzero(~np.isnan(column))
+    steps = np.diff(column[rows])
+    is_steady = any(
+        ((sign * steps == 1) | (sign * steps == np.diff(rows))).all() for sign in (1, -1)
+    )
+    return is_steady and column[rows].min() in (0, 1)
 
 
 def _kind_of_words(words: Counter[str], values: Any, is_whole: bool) -> Kind:

@@ -5,13 +5,14 @@ Whatever is left out is remarked on, and whatever is unclear is refused.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from cmrlab.io import names
+from cmrlab.io.arff import read_arff
 from cmrlab.io.cells import OTHER_ENCODING, SEPARATORS, Sheet, TableRow, read_sheet
 from cmrlab.io.dataset import Selection
 from cmrlab.io.files import naming
@@ -31,23 +32,51 @@ class DataTable:
     targets: list[int]
     others: list[int]  # the columns that are named, and neither targets nor ignored
     remarks: list[str]
+    missing: Sequence[str] = ()  # the values that the user declared to be missing
+    nominal: Sequence[int] = ()  # the columns that the file declares to be categories
 
     def listed(self, columns: Sequence[int]) -> str:
         return names.listed(self.header[j] for j in columns)
 
 
-def read_data_table(path: Path, selection: Selection, asker: str = "--targets") -> DataTable:
-    """`asker` is who wants `selection.targets`, for a message."""
+def read_data_table(path: Path, selection: Selection, to_predict: bool = False) -> DataTable:
+    """In a table to predict, `selection.targets` are the fit's columns, and empty rows count."""
+    nominal, remarks = list[int](), list[str]()
     with naming(source := path.name):
         if path.suffix.lower() in WORKBOOKS:
             title = _choose_sheet(sheets := read_workbook(path), selection)
-            sheet, source, remarks = sheets[title], f"{source}, sheet {title!r}", []
+            sheet, source = sheets[title], f"{source}, sheet {title!r}"
+        elif path.suffix.lower() == ".arff":
+            sheet, nominal = read_arff(path, selection.encoding)
         else:
             sheet = read_sheet(path, selection.encoding)
-            remarks = [f"separated by {SEPARATORS[sheet.separator]}"]
+            _require_separator(sheet, selection.targets)
+            remarks = [sheet.separated_by]
     guess = [f"text in Windows-1252: if names look wrong, {OTHER_ENCODING}"] * sheet.is_guess
     with naming(source + "".join(f" ({remark})" for remark in guess)):
-        return _find(sheet, selection, asker, source, remarks + guess)
+        table = _find(sheet, selection, to_predict, source, remarks + guess)
+    return replace(table, nominal=nominal)
+
+
+def _require_separator(sheet: Sheet, targets: Sequence[str]) -> None:
+    """Refuse a file whose header is still in one piece, unless that is a column that is wanted."""
+    rows = _top(sheet)
+    if not rows or (targets and _headers(rows, targets)):
+        return
+    unsplit = [row for row in rows if row.width == 1]
+    if {names.key(row.cells[0]) for row in unsplit} & set(map(names.key, targets)):
+        return
+    is_one_column = 2 * len(unsplit) > len(rows)
+    # Decimal commas may have split the numbers, and left the names together.
+    has_names = any(len(row.cells) > 1 and all(map(is_text, row.cells)) for row in rows)
+    named = [row for row in unsplit if all(name in row.cells[0] for name in targets)]
+    if is_one_column or (targets and named and not has_names):
+        row, wanted = (named or unsplit)[0], f", and none is named {names.listed(targets)}"
+        raise ValueError(
+            f"no separator splits it into columns{wanted if targets else ''}. Line {row.line} is "
+            f"{row.cells[0][:40]!r}. The usual separators are {', '.join(SEPARATORS.values())}; "
+            "name any other in a first line such as 'sep=:'"
+        )
 
 
 def _choose_sheet(sheets: dict[str, Sheet], selection: Selection) -> str:
@@ -66,7 +95,9 @@ def _choose_sheet(sheets: dict[str, Sheet], selection: Selection) -> str:
     return max(titles or sheets, key=lambda title: len(sheets[title].content))
 
 
-def _find(sheet: Sheet, asked: Selection, asker: str, source: str, notes: list[str]) -> DataTable:
+def _find(
+    sheet: Sheet, asked: Selection, to_predict: bool, source: str, notes: list[str]
+) -> DataTable:
     if not (rows := _top(sheet)):
         raise ValueError("it is empty")
     likely = _headers(rows, asked.targets) or _headers(rows, ())
@@ -76,7 +107,7 @@ def _find(sheet: Sheet, asked: Selection, asker: str, source: str, notes: list[s
     if not asked.targets:
         columns = names.listed(filter(None, header))
         raise ValueError(f"name the responses with --targets. Its columns are {columns}")
-    targets = names.positions(asker, asked.targets, header)
+    targets = names.positions("the fit" if to_predict else "--targets", asked.targets, header)
     ignored = names.positions("--ignore", asked.ignore, header)
     if both := [header[j] for j in ignored if j in targets]:
         raise ValueError(f"--targets and --ignore both name {names.listed(both)}")
@@ -86,7 +117,9 @@ def _find(sheet: Sheet, asked: Selection, asker: str, source: str, notes: list[s
     index = [j for j, name in enumerate(header) if INDEX_NAME.fullmatch(name) and j not in taken]
     others = sorted({j for j, name in enumerate(header) if name} - taken - set(index))
     names.require_distinct(header, others + targets)
-    grid = read_grid(sheet, body[0].line, len(header), others + targets)
+    line = next(row.line for row in sheet.rows(keep_empty=to_predict) if row.line > top.line)
+    missing = list(map(names.tidy, asked.missing))
+    grid = read_grid(sheet, line, len(header), others + targets, missing, to_predict)
 
     above = rows[start - 1] if start and rows[start - 1].line == top.line - 1 else TableRow(0, [])
     for j in (j for j, name in enumerate(header) if not name):
@@ -97,14 +130,14 @@ def _find(sheet: Sheet, asked: Selection, asker: str, source: str, notes: list[s
             index.append(j)
     places, truths = " and ".join(str(j + 1) for j in sorted(index)), set(grid.truths) - {*ignored}
     remarks = {
-        "decimal commas": grid.mark == ",",
+        "decimal commas": grid.has_decimal_commas,
         f"header in line {top.line}, and what is above it left out": start,
         f"unnamed index in column {places} left out": index,
         f"{names.listed(header[j] for j in ignored)} left out": ignored,
         f"true and false as 1 and 0 in {names.listed(header[j] for j in sorted(truths))}": truths,
     }
     notes += [remark for remark, applies in remarks.items() if applies]
-    return DataTable(source, header, grid, targets, others, notes)
+    return DataTable(source, header, grid, targets, others, notes, missing)
 
 
 def _top(sheet: Sheet) -> list[TableRow]:

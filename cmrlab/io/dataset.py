@@ -15,6 +15,7 @@ class Selection:
     ignore: Sequence[str] = ()
     sheet: str | None = None
     encoding: str | None = None
+    missing: Sequence[str] = ()  # the values that stand for a missing cell
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Dataset:
     lam: Any = None
     p: Any = None
     model: Model | None = None  # of a certificate, unless it is CMR
+    has_feature_names: bool = True  # False if the file has none, so that they are x1, x2, ...
+    has_response_names: bool = True
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,21 +1,20 @@
 """How the columns of a table become features, alike for the rows of a fit and for new rows."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import OneHotEncoder
 
-from cmrlab.io import files, names
+from cmrlab.io import files
 from cmrlab.io.column_kinds import level_key
 from cmrlab.io.data_table import DataTable
 from cmrlab.model.inputs import Array
 
-NO_LEVEL = "(missing)"  # a level of its own: an empty cell, or NA, often means something
+WHOLE_NUMBER = re.compile(r"(-?[0-9]+)([.,]0)?")
 
 
 @dataclass
@@ -42,48 +41,31 @@ class FeatureMap:
         sizes = [len(self.levels.get(name, [name])) for name in self.columns]
         return np.repeat(np.arange(len(sizes)), sizes)
 
-    def encoded(self, table: DataTable, columns: Sequence[int]) -> Array:
-        """With NaN where a value is missing, for the estimator to fill."""
+    def encoded(self, table: DataTable, columns: Sequence[int], cells: Mapping[int, Any]) -> Array:
+        """`cells` are those of the categories.
+
+        A missing number, and a cell that is none of its column's levels, give NaN for the
+        estimator to fill.
+        """
         size = files.FLOAT_BYTES * len(table.grid.lines) * len(self.labels)
         files.require_memory(Path(table.source), size)
-        blocks, unseen = [], []
+        blocks = []
         for name, j in zip(self.columns, columns, strict=True):
-            if name not in self.levels:
+            if levels := self.levels.get(name):
+                places = level_places(cells[j], levels)[:, None]
+                blocks.append(np.where(places < 0, np.nan, places == np.arange(len(levels))))
+            else:
                 blocks.append(table.grid.numbers[:, j])
-                continue
-            cells = as_text(table, j)
-            blocks.append(block := _indicators(cells, self.levels[name]))
-            is_new = np.ravel(block.sum(axis=1) == 0)
-            block[is_new] = np.nan
-            if len(new := cells[(cells != NO_LEVEL) & is_new].drop_duplicates()):
-                found = names.joined([f"{x[:40]!r} in line {line}" for line, x in new.items()])
-                known = names.listed(self.levels[name])
-                unseen.append(f"  column {name!r} has {found}; the fit saw only {known}")
-        if unseen:
-            advice = "Mend those cells, empty them to have them filled, or --ignore the column"
-            raise ValueError("\n".join(["some levels are new to the fit.", *unseen, advice]))
         return np.column_stack(blocks)
 
 
-def as_text(table: DataTable, j: int) -> "pd.Series[str]":
-    """A column's cells, by line. A number is written in one way, so that 1.0 is the level 1."""
-    values, codes = np.unique(table.grid.numbers[:, j], return_inverse=True)
-    texts = [NO_LEVEL if np.isnan(x) else repr(x).removesuffix(".0") for x in values.tolist()]
-    words = table.grid.words.get(j, "")
-    cells = np.where(words != "", words, np.array(texts, object)[codes])
-    return pd.Series(cells, table.grid.lines, dtype=object)
-
-
-def levels_of(table: DataTable, j: int) -> list[str]:
-    """Each in its commonest spelling."""
-    spellings = sorted(Counter(as_text(table, j)).items(), key=lambda item: item[::-1])
-    return sorted({level_key(cell): cell for cell, _ in spellings}.values())
-
-
-def _indicators(cells: "pd.Series[str]", levels: Sequence[str]) -> Array:
-    """A cell that is none of the levels gives a row of zeros."""
+def level_places(cells: Any, levels: Sequence[str]) -> Any:
+    """Which level each cell is, or -1 for none."""
+    places = {level_key(level): i for i, level in enumerate(levels)}
+    # Once a column has an empty cell, pandas writes its level 2 as 2.0.
+    for i, level in enumerate(levels):
+        if whole := WHOLE_NUMBER.fullmatch(level):
+            for ending in "", ".0", ",0":
+                places.setdefault(whole[1] + ending, i)
     codes, distinct = pd.factorize(cells)
-    encoder = OneHotEncoder(
-        categories=[list(map(level_key, levels))], handle_unknown="ignore", sparse_output=False
-    )
-    return encoder.fit_transform(np.array([[level_key(x)] for x in distinct], object))[codes]
+    return np.array([places.get(level_key(cell), -1) for cell in distinct])[codes]

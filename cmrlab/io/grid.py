@@ -4,8 +4,8 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -24,12 +24,51 @@ class Grid(NamedTuple):
     words: dict[int, Any]  # of each column that has any, with "" for its other cells
     truths: list[int]  # the columns of true and false, which are both numbers and words
     mark: str
+    body: Sheet  # the cells as they were written, a row to a line
+    places: Any  # of each row, in the body
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        if self.mark != "," or b"," not in self.body.content:
+            return False
+        cells = (cell for row in self.body.rows() for cell in row.cells if "," in cell)
+        return any(map(numerals.NUMERALS[","].fullmatch, cells))
+
+    def rows(self, kept: Any) -> Self:
+        words = {j: cells[kept] for j, cells in self.words.items()}
+        return self._replace(
+            lines=self.lines[kept],
+            numbers=self.numbers[kept],
+            words=words,
+            places=self.places[kept],
+        )
+
+    def texts(self, columns: Collection[int]) -> dict[int, Any]:
+        """These columns as they were written, since as labels 1.1 and 1.10 differ."""
+        if not columns:
+            return {}
+        frame = _read_csv(self.body, usecols=list(columns), dtype=object, na_filter=False)
+        texts = {}
+        for j in columns:
+            codes, distinct = frame[j].factorize()
+            texts[j] = np.array(list(map(names.tidy, distinct)), object)[codes[self.places]]
+        return texts
 
 
-def read_grid(sheet: Sheet, line: int, width: int, columns: Sequence[int]) -> Grid:
-    """From this line on. Only `columns` have a say in the decimal mark."""
+def read_grid(
+    sheet: Sheet,
+    line: int,
+    width: int,
+    columns: Sequence[int],
+    missing: Collection[str] = (),
+    keep_empty: bool = False,
+) -> Grid:
+    """From this line on. Only `columns` have a say in the decimal mark.
+
+    `missing` are words and numbers that stand for an empty cell, besides the usual ones.
+    """
     mark = "," if sheet.separator == ";" else "."
-    body, lines = _rectangle(sheet, line, width)
+    body, lines = _rectangle(sheet, line, width, keep_empty)
     other = numerals.OTHER_MARK[mark]
     if QUOTED_COMMA.search(body.content) if other == body.separator else ord(other) in body.content:
         cells = ((lines[row.line], row.cell(j)) for row in body.rows(0) for j in columns)
@@ -42,7 +81,7 @@ def read_grid(sheet: Sheet, line: int, width: int, columns: Sequence[int]) -> Gr
     for j in np.flatnonzero(~is_numeric | np.isinf(numbers).any(axis=0)).tolist():
         codes, distinct = frame[j].factorize()  # a missing cell has the code -1
         texts = [*(names.tidy(str(cell)) for cell in distinct.tolist()), ""]
-        texts = ["" if text in numerals.MISSING else text for text in texts]
+        texts = ["" if text in numerals.MISSING or text in missing else text for text in texts]
         values = np.array([numerals.to_number(text, mark) for text in texts])
         if any(found := np.where(np.isnan(values), np.array(texts, object), "")):
             words[j] = found[codes]
@@ -50,28 +89,37 @@ def read_grid(sheet: Sheet, line: int, width: int, columns: Sequence[int]) -> Gr
                 values = np.array([TRUTH.get(text.lower(), np.nan) for text in texts])
                 truths.append(j)
         numbers[:, j] = values[codes]
-    return Grid(lines, numbers, words, truths, mark)
+    for value in missing:
+        numbers[numbers == numerals.typed_number(value)] = np.nan
+    return Grid(lines, numbers, words, truths, mark, body, np.arange(len(lines)))
+
+
+def _read_csv(body: Sheet, **options: Any) -> Any:
+    import pandas as pd
+
+    layout: Any = {"header": None, "skipinitialspace": True, "skip_blank_lines": False}
+    return pd.read_csv(io.BytesIO(body.content), sep=body.separator, **layout, **options)
 
 
 def _parsed(body: Sheet, mark: str) -> Any:
     import pandas as pd
 
-    options: Any = {"sep": body.separator, "decimal": mark, "header": None}
-    options |= {"skipinitialspace": True, "na_values": numerals.MISSING, "keep_default_na": False}
+    options: Any = {"decimal": mark, "na_values": numerals.MISSING, "keep_default_na": False}
     # Before 3.1, pandas rounds the last digit well only on request, and then takes either mark.
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) and mark == ".":
         options["float_precision"] = "round_trip"
     with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
         try:
-            return pd.read_csv(io.BytesIO(body.content), **options)
+            return _read_csv(body, **options)
         except pd.errors.DtypeWarning:  # reading by parts is faster, but a late word mixes types
-            return pd.read_csv(io.BytesIO(body.content), low_memory=False, **options)
+            return _read_csv(body, low_memory=False, **options)
 
 
-def _rectangle(sheet: Sheet, line: int, width: int) -> tuple[Sheet, Any]:
+def _rectangle(sheet: Sheet, line: int, width: int, keep_empty: bool) -> tuple[Sheet, Any]:
     """The rows, one to a line and all of this width, and the lines that they came from.
 
     pandas would pad a short row in silence, though a lost cell may have moved its neighbours.
+    With `keep_empty`, a row of empty cells counts unless all the rows below it are empty too.
     """
     content = sheet.content.split(b"\n", line - 1)[-1].rstrip(b"\n") + b"\n"
     body, count, separator = Sheet(content, sheet.separator), content.count(b"\n"), sheet.separator
@@ -79,17 +127,23 @@ def _rectangle(sheet: Sheet, line: int, width: int) -> tuple[Sheet, Any]:
     others = bytes(set(range(256)) - set(f'{separator}\n"'.encode()))
     outline = re.sub(rb'"[^"\n]*"', b"", content.translate(None, others))  # less what is quoted
     is_even = outline == f"{separator * (width - 1)}\n".encode() * count
-    has_empty_row = b"\n\n" in content.translate(None, b' \t,;"')
+    has_empty_row = b"\n\n" in content.translate(None, f' \t"{separator}'.encode())
     if is_even and not has_empty_row and not (separator == " " and b"  " in content):
         return body, np.arange(line, line + count)
     writer, lines = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n"), []
-    for row in body.rows(line):
+    empty_lines = list[int]()
+    for row in body.rows(line, keep_empty):
+        if not row.cells:
+            empty_lines.append(row.line)
+            continue
         if row.width < width or len(row.cells) > width:
             raise ValueError(
                 f"line {row.line} has {counted(row.width, 'cell')}, not {width} as the header has. "
                 f"It starts with {row.cells[0][:40]!r}; mend or remove the row, or mend the header"
             )
+        writer.writerows([""] * width for _ in empty_lines)
         cells = [cell.replace("\n", " ") for cell in row.cells]
         writer.writerow(cells + [""] * (width - len(cells)))
-        lines.append(row.line)
+        lines += [*empty_lines, row.line]
+        empty_lines.clear()
     return Sheet(text.getvalue().encode(), "\t"), np.array(lines)

@@ -21,25 +21,25 @@ def tidy(name: str) -> str:
 
 
 def holds(names: Sequence[str], typed: Sequence[str]) -> bool:
-    keys = set(map(_key, names))
-    return all(_key(name) in keys for name in _rejoined(typed, keys))
+    keys = set(map(key, names))
+    return all(key(name) in keys for name in _rejoined(typed, keys))
 
 
 def positions(option: str, typed: Sequence[str], names: Sequence[str]) -> list[int]:
     """Where each typed name is. Letter case counts only between names that differ in no more."""
-    keys, columns, found = list(map(_key, names)), dict[str, list[int]](), list[int]()
-    for j, key in enumerate(keys):
-        columns.setdefault(key, []).append(j)
+    keys, columns, found = list(map(key, names)), dict[str, list[int]](), list[int]()
+    for j, name in enumerate(keys):
+        columns.setdefault(name, []).append(j)
     wanted = _rejoined(typed, set(keys))
-    if lacking := [name for name in wanted if _key(name) not in columns]:
-        (nearest,) = difflib.get_close_matches(_key(lacking[0]), keys, n=1, cutoff=0)
+    if lacking := [name for name in wanted if key(name) not in columns]:
+        (nearest,) = difflib.get_close_matches(key(lacking[0]), keys, n=1, cutoff=0)
         others = f". Nor is there {listed(lacking[1:])}" if lacking[1:] else ""
         raise ValueError(
             f"{option} names {lacking[0]!r}, but there is no such column. The nearest is "
             f"{names[keys.index(nearest)]!r}, of {listed(filter(None, names))}{others}"
         )
     for name in wanted:
-        alike = columns[_key(name)]
+        alike = columns[key(name)]
         alike = [j for j in alike if names[j] == tidy(name)] or alike
         if len({names[j] for j in alike}) > 1:
             raise ValueError(f"{option} {name!r} may mean any of {listed(names[j] for j in alike)}")
@@ -63,19 +63,20 @@ def joined(shown: Sequence[str]) -> str:
     return ", ".join(shown[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _key(name: str) -> str:
+def key(name: str) -> str:
+    """What two spellings of one name have in common."""
     plain = tidy(unicodedata.normalize("NFKC", name).casefold())
     return COMMENT.sub("", plain).replace(" ,", ",").replace(", ", ",")
 
 
 def _rejoined(typed: Sequence[str], keys: set[str]) -> list[str]:
     """Put together again a name such as 'mass, kg', which the list split at its comma."""
-    if all(_key(name) in keys for name in typed):
+    if all(key(name) in keys for name in typed):
         return list(typed)
-    longest = 1 + max((key.count(",") for key in keys), default=0)
+    longest = 1 + max((name.count(",") for name in keys), default=0)
     rest, names = list(typed), []
     while rest:
-        count = next((n for n in range(longest, 1, -1) if _key(",".join(rest[:n])) in keys), 1)
+        count = next((n for n in range(longest, 1, -1) if key(",".join(rest[:n])) in keys), 1)
         names.append(",".join(rest[:count]))
         del rest[:count]
     return names

@@ -34,6 +34,11 @@ def to_number(cell: str, mark: str) -> float:
     return number if math.isfinite(number) else math.nan
 
 
+def typed_number(text: str) -> float:
+    """From the command line, where the decimal mark is a point unless only a comma can be."""
+    return to_number(text, "." if NUMERALS["."].fullmatch(text) else ",")
+
+
 def decimal_mark(cells: Iterable[tuple[int, str]], usual: str) -> str:
     """The mark of the cells, given with their lines, that can be read in only one way."""
     votes, unclear = Counter[str](), None

@@ -1,21 +1,19 @@
-"""The problem's data and the answer, from the user's files. Nothing is ever unpickled."""
+"""The problem's data, from the user's file. Nothing is ever unpickled."""
 
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cmrlab.io import model_entries, names, sparse_parts
-from cmrlab.io.answer_table import read_answer_table
-from cmrlab.io.array_files import FORMATS, ArrayFile
+from cmrlab.io.array_files import ArrayFile
 from cmrlab.io.bad_cells import require_numbers
 from cmrlab.io.data_table import read_data_table
-from cmrlab.io.dataset import Dataset, Selection, summary, was_read
+from cmrlab.io.dataset import Dataset, Selection, summary
 from cmrlab.io.files import FLOAT_BYTES, naming
 from cmrlab.io.mat_file import NAME_LISTS
-from cmrlab.io.totals import refuse_totals
+from cmrlab.io.summary_rows import refuse_summaries
 from cmrlab.io.workbook import WORKBOOKS
 from cmrlab.model import inputs
 from cmrlab.model.model import Model
@@ -23,13 +21,6 @@ from cmrlab.model.problem import Problem
 
 ARCHIVES = ".npz", ".mat"
 NAME_BYTES = 80  # a short str, and its place in a list
-
-
-@dataclass(frozen=True)
-class Answer:
-    B: Any
-    U: Any
-    origin: str
 
 
 def is_table(path: Path, selection: Selection) -> bool:
@@ -48,7 +39,7 @@ def read_data(path: Path, selection: Selection) -> Dataset:
     file, remarks = ArrayFile(path), list[str]()
     arrays = _load_data(file)
     X = arrays["X"] if "X" in arrays else sparse_parts.put_together("X", arrays)
-    problem = Problem(X, _upright(arrays["Y"], (X.shape[0], 1)), 1.0)  # checks them
+    problem = Problem(X, upright(arrays["Y"], (X.shape[0], 1)), 1.0)  # checks them
     X, Y = X if inputs.is_sparse(X) else problem.X, problem.Y
     model = _saved_model(file, problem)
     if model is not None and (selection.ignore or selection.targets):
@@ -56,8 +47,12 @@ def read_data(path: Path, selection: Selection) -> Dataset:
             f"{path} is a certificate of {model}. That model is for all of its columns, so "
             "--ignore and --targets cannot be used."
         )
-    features = _names(file, arrays, "feature_names", "x", problem.d, remarks)
-    responses = _names(file, arrays, "target_names", "y", problem.m, remarks)
+    sizes = {"feature_names": problem.d, "target_names": problem.m}
+    stored = {name: stored_names(arrays, name, count) for name, count in sizes.items()}
+    for name in (name for name in sizes if name in file and not stored[name]):
+        remarks.append(f"{name} not used, as it is not a plain array of {sizes[name]} strings")
+    features = stored["feature_names"] or [f"x{j + 1}" for j in range(problem.d)]
+    responses = stored["target_names"] or [f"y{k + 1}" for k in range(problem.m)]
     with naming(path.name):
         ignored = names.positions("--ignore", selection.ignore, features)
         targets = names.positions("--targets", selection.targets, responses)
@@ -70,26 +65,8 @@ def read_data(path: Path, selection: Selection) -> Dataset:
         Y, responses = Y[:, targets], [responses[k] for k in targets]
     origin = summary(f"X and Y from {path.name}", X, Y, remarks)
     lam, p = (inputs.as_matrix(k, arrays[k]).item() if k in arrays else None for k in ("lam", "p"))
-    return Dataset(X, Y, origin, features, responses, lam, p, model)
-
-
-def read_answer(path: Path, problem: Problem) -> Answer:
-    shape, U, what, remarks = (problem.d, problem.m), None, "B", list[str]()
-    if path.suffix.lower() not in FORMATS:
-        B, remarks = read_answer_table(path, *shape)
-    elif len((file := ArrayFile(path)).headers) == 1:
-        (name,) = file.headers
-        B = _load_shaped(file, {name: shape})[name]
-        what = "B" if name == "B" else f"B (its only array, {name})"
-    else:
-        arrays = _load_shaped(file, {"B": shape} | ({"U": problem.Y.shape} if "U" in file else {}))
-        B, U = arrays["B"], _upright(arrays.get("U"), problem.Y.shape)
-        what = "B" if U is None else "B and U"
-    origin = was_read(f"{what} from {path.name}", remarks)
-    try:
-        return Answer(problem.as_coefficients("B", _upright(B, shape)), U, origin)
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{origin} {error}") from None
+    are_named = bool(stored["feature_names"]), bool(stored["target_names"])
+    return Dataset(X, Y, origin, features, responses, lam, p, model, *are_named)
 
 
 def _table_as_it_is(path: Path, selection: Selection) -> Dataset:
@@ -99,7 +76,7 @@ def _table_as_it_is(path: Path, selection: Selection) -> Dataset:
         if not d:
             raise ValueError("no column is left to be a feature")
         require_numbers(table, used, complete=True)
-        refuse_totals(numbers := table.grid.numbers[:, used], table.grid.lines)
+        refuse_summaries(numbers := table.grid.numbers[:, used], table.grid.lines)
     (X, Y), header = np.hsplit(numbers, [d]), [table.header[j] for j in used]
     return Dataset(X, Y, summary(table.source, X, Y, table.remarks), header[:d], header[d:])
 
@@ -108,8 +85,8 @@ def _load_data(file: ArrayFile) -> dict[str, Any]:
     """The arrays of a problem, once their headers show that they agree and fit in memory."""
     X_names, X_shape = _find_X(file)
     Y_shape = file.header("Y").shape
-    (n, d), (rows, m) = _as_matrix_shape("X", X_shape), _as_matrix_shape("Y", Y_shape)
-    if _is_on_its_side((rows, m), (n, 1)):
+    (n, d), (rows, m) = as_matrix_shape("X", X_shape), as_matrix_shape("Y", Y_shape)
+    if is_on_its_side((rows, m), (n, 1)):
         rows, m = n, 1
     if rows != n:
         hint = " Did you mean Y.T?" if m == n else ""
@@ -157,42 +134,23 @@ def _find_X(file: ArrayFile) -> tuple[list[str], tuple[int, ...]]:
     return parts, sparse_parts.as_shape("X", file.load(["X_shape"])["X_shape"])
 
 
-def _load_shaped(file: ArrayFile, shapes: dict[str, tuple[int, ...]]) -> dict[str, Any]:
-    """Matrices whose shapes are known. A sparse one of another shape is never made dense."""
-    file.require_memory(shapes)
-    for name, shape in shapes.items():
-        stored = file.header(name).shape
-        found = _as_matrix_shape(name, stored)
-        if found != shape and not _is_on_its_side(found, shape):
-            hint = f" Did you mean {name}.T?" if found == shape[::-1] else ""
-            raise ValueError(
-                f"{name} must have shape {shape}, with one column per response, "
-                f"but its shape in {file.path} is {stored}.{hint}"
-            )
-    return file.load(shapes, besides=FLOAT_BYTES * sum(map(math.prod, shapes.values())))
+def stored_names(arrays: dict[str, Any], name: str, count: int) -> list[str]:
+    """Empty unless this array is there, and is `count` names."""
+    if not isinstance(stored := arrays.get(name), np.ndarray) or stored.size != count:
+        return []
+    texts = (x.decode(errors="replace") if isinstance(x, bytes) else x for x in stored.flat)
+    return [names.tidy(str(text)) for text in texts]
 
 
-def _names(
-    file: ArrayFile, arrays: dict[str, Any], name: str, prefix: str, count: int, remarks: list[str]
-) -> list[str]:
-    """Those that are stored, or else x1, x2, ..."""
-    if isinstance(stored := arrays.get(name), np.ndarray) and stored.size == count:
-        texts = (x.decode(errors="replace") if isinstance(x, bytes) else x for x in stored.flat)
-        return [names.tidy(str(text)) for text in texts]
-    if name in file:
-        remarks.append(f"{name} not used, as it is not a plain array of {count} strings")
-    return [f"{prefix}{j + 1}" for j in range(count)]
-
-
-def _as_matrix_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+def as_matrix_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
     inputs.require_matrix_shape(name, shape)
     return (*shape, 1)[:2]
 
 
-def _is_on_its_side(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+def is_on_its_side(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     """A vector that was saved as a row, as a .mat or a line of text has it, is still a vector."""
     return shape[-1] == 1 and found == shape[::-1]
 
 
-def _upright(array: Any, shape: tuple[int, ...]) -> Any:
-    return array.T if _is_on_its_side(np.shape(array), shape) else array
+def upright(array: Any, shape: tuple[int, ...]) -> Any:
+    return array.T if is_on_its_side(np.shape(array), shape) else array

@@ -157,7 +157,8 @@ def test_an_ordinary_table_gives_the_fit_of_its_encoded_columns(cli):
     new = table.loc[:9, ["x", "idle", "site"]]
     new.to_excel("new.xlsx", index=False)
     options = "--predict", "new.xlsx", "--out", "p.csv", "--json"
-    data = cli("fit", "t.csv", "--targets", "a,b", *options).data
+    lam = cli("fit", "t.csv", "--targets", "a,b", "--json").data["lam"]
+    data = cli("fit", "t.csv", "--targets", "a,b", "--lam", lam, *options).data
     assert data["selected"] == ["site=N", "site=S", "site=Zürich", "x"]
     assert (list(data["left_out"]), data["missing"]) == (["id", "day"], {"x": 1, "a": 1})
 
@@ -230,3 +231,17 @@ def test_a_fit_that_runs_out_of_time_says_so_and_exits_with_3(cli):
     result = cli(*FIT, "--cv", "--max-time", 1e-9)
     assert (result.status, result.err) == (3, "")
     assert "max_time ran out" in result.out
+
+
+def test_refitted_coefficients_are_not_called_certified(cli):
+    assert "Certified" in cli(*FIT).out
+    out = cli(*FIT, "--refit").out
+    assert "Certified" not in out
+    assert "of the penalised fit that selected these features" in out
+    assert cli(*FIT, "--refit", "--json").data["refit"] is True
+
+
+def test_a_written_name_stays_text_between_semicolons(cli):
+    FRAME.rename(columns={"cost": "cost;=2+2;"}).to_csv("t.csv")
+    cli("fit", "t.csv", "--targets", "cost;=2+2;", "--out", "B.csv")
+    assert Path("B.csv").read_text("utf-8-sig").splitlines()[0] == '"feature","cost;\'=2+2;"'

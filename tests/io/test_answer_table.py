@@ -4,10 +4,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from tables import read_unnamed_answer
 
 import cmrlab
 from cmrlab.io import cells
-from cmrlab.io.reading import read_answer
 
 
 def savetxt(B, **options):
@@ -49,7 +49,7 @@ WRITERS = {
 
 def read(path, content, d, m):
     path.write_bytes(content)
-    return read_answer(path, cmrlab.Problem(np.ones((1, d)), np.ones((1, m)), 1))
+    return read_unnamed_answer(path, cmrlab.Problem(np.ones((1, d)), np.ones((1, m)), 1))
 
 
 @pytest.mark.parametrize("shape", [(2, 1), (7, 1), (1, 3), (2, 2), (3, 3), (60, 4)], ids=str)
@@ -102,3 +102,7 @@ def test_size_is_limited(tmp_path, monkeypatch):
     monkeypatch.setattr(cells, "MAX_TEXT_BYTES", 100)
     with pytest.raises(ValueError, match="past the limit of 100"):
         read(tmp_path / "B.csv", b"1\n" * 60, 60, 1)
+
+
+def test_whole_numbers_between_semicolons_have_no_decimal_commas(tmp_path):
+    assert "decimal" not in read(tmp_path / "B.csv", b"1;2\n0;0\n", 2, 2).origin

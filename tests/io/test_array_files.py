@@ -14,11 +14,12 @@ import pytest
 from scipy import sparse
 from scipy.io import savemat
 from support import BASE_X, BASE_Y, base_problem
+from tables import read_unnamed_answer
 
 import cmrlab
 from cmrlab.io import files
 from cmrlab.io.dataset import Selection
-from cmrlab.io.reading import read_answer, read_data
+from cmrlab.io.reading import read_data
 
 B = np.array([7.0, 0])
 DATA = {"X": BASE_X, "Y": BASE_Y, "lam": 0.6}
@@ -176,7 +177,7 @@ def test_a_mat_with_damaged_headers(cli, damage, cause):
 
 def test_a_variable_may_have_any_name():
     savemat("a.mat", {"file": B})
-    assert np.array_equal(read_answer(Path("a.mat"), base_problem()).B.ravel(), B)
+    assert np.array_equal(read_unnamed_answer(Path("a.mat"), base_problem()).B.ravel(), B)
 
 
 EMPTY = sparse.csc_array((10**6, 1000))
@@ -275,7 +276,7 @@ def test_a_mutated_npy_is_read_or_refused():
     for content in mutations(written(np.save, B), 150):
         Path("bad.npy").write_bytes(content)
         try:
-            read_answer(Path("bad.npy"), base_problem())
+            read_unnamed_answer(Path("bad.npy"), base_problem())
         except ValueError:
             refused += 1
     assert refused > 100

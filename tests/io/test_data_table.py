@@ -362,3 +362,68 @@ def test_random_damage_ends_in_a_table_or_in_a_message_about_the_file(tmp_path):
         except ValueError as error:
             outcomes.add(str(error)[:17])
     assert outcomes == {True, "Cannot read t.csv"}
+
+
+MEASURED = np.random.default_rng(1).normal([20, 7, 50], [2, 1, 4], (25, 3)).round(2)
+STATISTICS = {
+    "standard deviation": [MEASURED.std(axis=0, ddof=1).round(3), [25, 25, 25]],
+    "count": [[25, 25, 25]],
+    "variance": [MEASURED.var(axis=0).round(3)],
+    "standard error": [(MEASURED.std(axis=0, ddof=1) / 5).round(3)],
+    "median": [np.median(MEASURED, axis=0)],
+    "minimum": [MEASURED.min(axis=0), MEASURED.max(axis=0)],
+    "mean": [MEASURED.mean(axis=0).round(2), MEASURED.std(axis=0).round(2), [25, 25, 25]],
+}
+
+
+@pytest.mark.parametrize("is_below", [True, False])
+@pytest.mark.parametrize("what", STATISTICS)
+def test_rows_of_statistics_are_noticed_by_their_numbers(read, what, is_below):
+    rows = np.r_[MEASURED, STATISTICS[what]][:: 1 if is_below else -1]
+    line = 27 if is_below else len(STATISTICS[what]) + 1
+    with pytest.raises(ValueError, match=f"line {line} is the {what} of other rows"):
+        read(as_csv([T[0], *rows.tolist()]))
+
+
+def test_the_deviation_of_whole_numbers_is_noticed(read):
+    scores = np.random.default_rng(0).integers(1, 6, (30, 3))
+    with pytest.raises(ValueError, match="line 32 is the standard deviation"):
+        read(as_csv([T[0], *scores.tolist(), scores.std(axis=0, ddof=1).round(2).tolist()]))
+
+
+def test_samples_that_resemble_statistics_are_read(read):
+    corners = [[150 + 50 * (i & 1), 12.5 + 5 * (i >> 1 & 1), 40.1 + i**2] for i in range(8)]
+    trend = np.arange(1, 31)[:, None] ** [1.1, 1.2, 1.3]
+    for rows in [*corners, [175, 15, 52.6]], [*trend.tolist(), trend[-1].tolist()]:
+        assert len(read(as_csv([T[0], *rows])).X) == len(rows)
+
+
+@pytest.mark.parametrize(
+    ("first_line", "separator", "remark"),
+    [
+        ("", "|", "separated by vertical bars"),
+        ("sep=|\n", "|", "separated by vertical bars"),
+        ("\ufeffsep=;\r\n", ";", "separated by semicolons"),
+        ("sep=:\n", ":", "separated by ':'"),
+    ],
+)
+def test_other_separators(read, first_line, separator, remark):
+    data = read(first_line + FRAME.to_csv(index=False, sep=separator), "net yield")
+    assert np.array_equal(np.c_[data.X, data.Y], FRAME)
+    assert f"({remark})" in data.origin
+
+
+def test_a_line_that_names_the_separator_is_counted(read):
+    with pytest.raises(ValueError, match="line 4, column 1"):
+        read("sep=|\nx|y\n1|2\nlow|4\n")
+
+
+@pytest.mark.parametrize("options", [{"sep": ":"}, {"sep": "~", "decimal": ","}])
+def test_a_table_that_no_separator_explains(read, options):
+    with pytest.raises(ValueError, match="no separator splits it into columns"):
+        read(FRAME.to_csv(index=False, **options), "débit")
+
+
+@pytest.mark.parametrize("note", ["dry", "dry, then wet"])
+def test_decimal_commas_are_announced_only_where_there_are_some(read, note):
+    assert "decimal" not in read(f"x;y;note\n1;2;{note}\n3;5;wet\n", ignore="note").origin

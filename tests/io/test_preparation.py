@@ -5,8 +5,10 @@ import pandas as pd
 import pytest
 from tables import T, as_csv, fit_T
 
+from cmrlab.io.column_kinds import Kind
 from cmrlab.io.dataset import Selection
-from cmrlab.io.preparation import prepare, prepare_new
+from cmrlab.io.new_rows import new_rows, read_new_table
+from cmrlab.io.preparation import prepare
 
 N = 40
 RNG = np.random.default_rng(0)
@@ -16,6 +18,12 @@ DAYS = pd.date_range("2024-01-30", periods=N)
 
 def repeated(*values):
     return [values[i % len(values)] for i in range(N)]
+
+
+def new_rows_of(path, prepared):
+    """As if every feature had been selected."""
+    table = read_new_table(path, prepared, Selection())
+    return new_rows(table, prepared, range(len(prepared.data.features)))
 
 
 @pytest.fixture
@@ -32,7 +40,9 @@ def prepared(tmp_path):
     [
         ("rownames", range(1, N + 1), "counts the rows"),
         ("X", range(N), "counts the rows"),
-        ("n", RNG.permutation(N) + 1, "counts the rows"),
+        ("n", range(N, 0, -1), "counts the rows"),
+        ("id", RNG.permutation(N) + 1, "identifiers"),
+        ("patient_id", [f"{i // 8}.{i % 8 + 1}" for i in range(N)], "identifiers"),
         ("PatientID", repeated(1007, 1012, 1100, 1500), "identifiers"),
         ("sample no.", range(500, 500 + 3 * N, 3), "identifiers"),
         ("Kundennr", range(1001, 1001 + N), "identifiers"),
@@ -47,6 +57,8 @@ def prepared(tmp_path):
         ("day", repeated("31.01.2024", "1.2.2024"), "dates or times"),
         ("day", DAYS.strftime("%d %b %Y"), "dates or times"),
         ("day", DAYS.strftime("%m/%d/%y 10:30 AM"), "dates or times"),
+        ("day", DAYS.strftime("%Y %b"), "dates or times"),
+        ("day", DAYS.strftime("%G W%V"), "dates or times"),
         ("start date", range(45000, 45000 + N), "dates or times"),
         ("day", range(45000, 45000 + N), "dates or times"),
         ("lab", repeated("ours"), "one value"),
@@ -55,7 +67,7 @@ def prepared(tmp_path):
 )
 def test_a_column_that_is_no_feature_is_left_out_and_said(prepared, name, cells, why):
     result = prepared({name: cells})
-    assert (result.data.features, result.left_out) == (["x"], {name: why})
+    assert (result.data.features, result.left_out) == (["x"], {name: Kind(why)})
     assert f"{name!r} ({why})" in result.data.origin
 
 
@@ -71,6 +83,8 @@ def test_a_counter_in_a_short_table(cli, name):
     [
         ("day", range(100, 100 + N)),
         ("age", range(20, 20 + N)),
+        ("dose", np.random.default_rng(1).permutation(N) + 1),
+        ("rank", np.roll(range(N), 3)),
         ("année", range(1981, 1981 + N)),
         ("pressure", (101_325 + 10 * X).round()),
         ("odometer", range(52_000, 52_000 + 3 * N, 3)),
@@ -154,12 +168,12 @@ def test_missing_cells_are_counted_and_left_to_the_estimator(prepared, tmp_path)
     assert "left out: 1, the first in line 3" in result.data.origin
 
     (new := tmp_path / "new.csv").write_text("C,other,X\nb,u,\n,v,500\n")
-    X_new, origin = prepare_new(new, result.feature_map, None)
-    assert np.array_equal(X_new, [[np.nan, 0, 1], [500, np.nan, np.nan]], equal_nan=True)
-    assert "'X' (1), 'C' (1)" in origin
+    rows = new_rows_of(new, result)
+    assert np.array_equal(rows.X, [[np.nan, 0, 1], [500, np.nan, np.nan]], equal_nan=True)
+    assert "'X' (1), 'C' (1)" in rows.origin
 
 
 def test_new_rows_may_hold_only_the_levels_that_are_numbers(prepared, tmp_path):
-    feature_map = prepared({"c": repeated(1, 2, "3+")}).feature_map
+    result = prepared({"c": repeated(1, 2, "3+")})
     (new := tmp_path / "new.csv").write_text("x,c\n0,2.0\n")
-    assert prepare_new(new, feature_map, None)[0].tolist() == [[0, 0, 1, 0]]
+    assert new_rows_of(new, result).X.tolist() == [[0, 0, 1, 0]]

@@ -1,0 +1,129 @@
+"""What `cmrlab fit` says of a fit, in words and as JSON."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cmrlab.cli.fitting import Fit
+from cmrlab.display import Table
+from cmrlab.io.dataset import counted
+from cmrlab.io.preparation import Prepared
+from cmrlab.regression.estimators import FEWEST_UNITS
+
+MOST_COLUMNS = 8  # of coefficients, in a terminal
+
+
+def heading(fit: Fit, prepared: Prepared) -> str:
+    model, lines = fit.model, [prepared.data.origin]
+    if fit.ordered_by is not None:
+        lines.append(
+            f"Rows that are neighbours in {fit.ordered_by!r} are alike, so they were fitted in "
+            "that order, as with --ordered."
+        )
+    penalty = "each category is a group" if prepared.feature_map.levels else f"p = {model.p:g}"
+    lines.append(
+        f"lam = {model.lam_:.6g} ({fit.lam_source}) applies to Y and X standardised to "
+        f"columns of norm sqrt(n); {penalty}."
+    )
+    if prepared.data.lam is not None:
+        lines.append("The file's lam is for X as it is, and was not used.")
+    return "\n".join(lines)
+
+
+def results(fit: Fit, prepared: Prepared, options: Namespace) -> Iterator[str | Table]:
+    if len(fit.model.selected_):
+        yield from _selection(fit.model)
+    else:
+        yield f"No feature was selected: {_why_nothing(fit, prepared, options)}"
+    yield _responses(fit.model)
+    if fit.is_cross_validated and fit.model.ordered:
+        yield (
+            "The held-out R² is of later rows, predicted from earlier ones. A slow series earns "
+            "some by staying near its last value, so to see which features matter, fit without "
+            "--cv or --predict."
+        )
+    if fit.dependence:
+        groups = " or --groups COLUMN" if prepared.groups is None else ""
+        yield f"{fit.dependence} Use --ordered{groups}."
+    yield "\n".join([_verdict(fit.model), *(str(warning.message) for warning in fit.warnings)])
+
+
+def as_data(fit: Fit, prepared: Prepared) -> dict[str, Any]:
+    model, data = fit.model, prepared.data
+
+    def by_response(values: Any) -> dict[str, float]:
+        return dict(zip(data.responses, np.asarray(values).tolist(), strict=True))
+
+    (n, d), solution = data.X.shape, model.solution_
+    result = {"n": n, "d": d, "m": len(data.responses), "lam": model.lam_, "p": float(model.p)}
+    result |= {
+        "lambda_max": model.lambda_max_,
+        "selected": model.selected_names_,
+        "intercept": by_response(model.intercept_),
+        "coef": {data.features[j]: by_response(model.coef_[:, j]) for j in model.selected_},
+        "sigma": by_response(model.sigma_),
+        "r2": by_response(model.r2_) if hasattr(model, "r2_") else None,
+        "refit": model.refit,
+        "groups": None if prepared.groups is None else prepared.groups.column,
+        "ordered_by": fit.ordered_by,
+        "dependence": fit.dependence,
+        "left_out": {name: kind.value for name, kind in prepared.left_out.items()},
+        "missing": prepared.missing,
+        "unfinished": fit.unfinished,
+    }
+    fields = "objective", "lower_bound", "gap", "converged", "status"
+    return result | {field: getattr(solution, field) for field in fields}
+
+
+def _why_nothing(fit: Fit, prepared: Prepared, options: Namespace) -> str:
+    if fit.is_cross_validated:
+        return "no lam predicted held-out rows better than the mean did."
+    if options.lam is not None:
+        return f"lam is not below lambda_max = {fit.model.lambda_max_:.6g}. Lower it, or use --cv."
+    if prepared.groups is not None and prepared.groups.size < FEWEST_UNITS:
+        return f"to stand out from chance takes {FEWEST_UNITS} groups or more. Try --cv."
+    advice = "Try --lam." if options.predict else "For prediction, try --cv."
+    return f"none stands out from chance at the 5% level. {advice}"
+
+
+def _selection(model: Any) -> Iterator[str | Table]:
+    m, d = model.coef_.shape
+    selected = f"Selected {len(model.selected_):,} of {counted(d, 'feature')}."
+    if m > MOST_COLUMNS:
+        selected += f" These are the first {MOST_COLUMNS} of {m} responses; --out writes all."
+    refitted = ", refitted by least squares" if model.refit else ""
+    yield f"{selected} Coefficients are in the file's units{refitted}."
+    B = model.coef_.T[model.selected_, :MOST_COLUMNS]
+    rows = [[name, *map(_number, b)] for name, b in zip(model.selected_names_, B, strict=True)]
+    yield Table(["feature", *model.response_names_[:MOST_COLUMNS]], rows, "l" + "r" * B.shape[1])
+
+
+def _responses(model: Any) -> Table:
+    columns = {"intercept": model.intercept_, "noise level": model.sigma_}
+    if hasattr(model, "r2_"):
+        columns["held-out R²"] = model.r2_
+    rows = [
+        [name, *map(_number, values)]
+        for name, *values in zip(model.response_names_, *columns.values(), strict=True)
+    ]
+    return Table(["response", *columns], rows, "l" + "r" * len(columns))
+
+
+def _verdict(model: Any) -> str:
+    if not model.solution_.converged:
+        return (
+            f"The fit did not converge: its gap is {model.gap_:.1e}, against --tol {model.tol:g}. "
+            "Try a larger --lam, --tol or --max-time."
+        )
+    if model.refit and len(model.selected_):
+        return (
+            "The certificate is of the penalised fit that selected these features, and not of the "
+            f"refitted coefficients: its relative gap is {model.gap_:.1e}."
+        )
+    return f"Certified: the relative gap is {model.gap_:.1e}."
+
+
+def _number(value: float) -> str:
+    return "n/a" if np.isnan(value) else f"{value + 0.0:.4g}"  # adding zero turns -0 into 0

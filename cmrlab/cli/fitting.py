@@ -1,0 +1,144 @@
+"""The fit that `cmrlab fit` makes: where lam comes from, and how the rows depend on each other."""
+
+import warnings
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GroupKFold, TimeSeriesSplit
+
+import cmrlab
+from cmrlab.cli import problem_options
+from cmrlab.io import names
+from cmrlab.io.dataset import counted
+from cmrlab.io.preparation import Prepared
+from cmrlab.io.time_order import TimeOrder
+from cmrlab.solvers.method import deadline_after, time_left
+
+PROBE_TOL = 1e-5  # of a fit that is made only to look at its residuals
+SCATTERED = 0.1  # if so few rows follow one of their own group, groups make no neighbours alike
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Any
+    lam_source: str  # in words
+    warnings: list[warnings.WarningMessage]
+    dependence: str | None  # that the fit does not allow for
+    ordered_by: str | None = None  # the column of dates whose order it does allow for
+
+    @property
+    def is_cross_validated(self) -> bool:
+        return isinstance(self.model, cmrlab.CMRCV)
+
+    @property
+    def unfinished(self) -> list[str]:
+        late = (w for w in self.warnings if issubclass(w.category, cmrlab.ConvergenceWarning))
+        return [str(warning.message) for warning in late]
+
+
+class Fitter:
+    def __init__(self, options: Namespace, prepared: Prepared, usual_folds: int) -> None:
+        self.options, self.prepared, self.usual_folds = options, prepared, usual_folds
+        self.deadline = deadline_after(options.max_time)
+        self.file_order = np.arange(len(prepared.data.Y))
+        self.settings: dict[str, Any] = {"p": problem_options.exponent(options, prepared.data)}
+        self.settings |= {"tol": options.tol, "refit": options.refit, "fill": True}
+        if categories := prepared.feature_map.levels:
+            if (p := self.settings["p"]) != 2:
+                raise ValueError(
+                    f"A category is selected as a whole, which needs p = 2. For --p {p:g}, leave "
+                    f"out {names.listed(categories)} with --ignore."
+                )
+            self.settings["penalty"] = cmrlab.penalties.Groups(prepared.feature_map.labels)
+
+    def fit(self) -> Fit:
+        """In the file's order, and again in the order of a date if neighbours in that are alike."""
+        fit = self._fit(slice(None), self.options.ordered)
+        lam, groups = fit.model.lam_, self.prepared.groups
+        if (order := self._dependent_order(lam)) is not None:
+            return replace(self._fit(order.rows, ordered=True), ordered_by=order.column)
+        # The estimator takes groups to explain all dependence, which scattered ones cannot.
+        are_scattered = groups is not None and np.mean(np.diff(groups.codes) == 0) < SCATTERED
+        if are_scattered and not self.options.ordered:
+            return replace(fit, dependence=self._dependence(self.file_order, lam))
+        return fit
+
+    def _dependent_order(self, lam: float) -> TimeOrder | None:
+        orders = self.prepared.time_orders
+        if self.options.ordered and not all(map(self._moves_rows, orders)):
+            return None
+        for order in sorted(orders, key=self._moves_rows):
+            if any(self._dependence(rows, lam) for rows in order.sequences):
+                return order
+        return None
+
+    def _moves_rows(self, order: TimeOrder) -> bool:
+        return not np.array_equal(order.rows, self.file_order)
+
+    def _dependence(self, rows: Any, lam: float) -> str | None:
+        """What the estimator says of these rows in this order, if it is told nothing about them."""
+        data, Y = self.prepared.data, self.prepared.data.Y[rows]
+        model = cmrlab.CMR(lam, max_time=time_left(self.deadline), **self.settings)
+        model.set_params(tol=PROBE_TOL)
+        with warnings.catch_warnings(action="ignore", category=cmrlab.ConvergenceWarning):
+            return model.fit(data.X[rows], Y[:, ~np.isnan(Y).all(axis=0)]).dependence_
+
+    def _fit(self, rows: Any, ordered: bool) -> Fit:
+        data, groups = self.prepared.data, self.prepared.groups
+        codes = None if groups is None else groups.codes[rows]
+        model, source = self._estimator(ordered, codes)
+        X = data.X if isinstance(rows, slice) else data.X[rows]  # a sparse X may not be sliced
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", cmrlab.ConvergenceWarning)
+            warnings.simplefilter("ignore", cmrlab.NothingSelectedWarning)
+            warnings.simplefilter("ignore", cmrlab.DependenceWarning)
+            model.fit(X, data.Y[rows], groups=codes)
+        model.selected_names_ = [data.features[j] for j in model.selected_]
+        model.response_names_ = data.responses
+        return Fit(model, source, caught, model.dependence_)
+
+    def _estimator(self, ordered: bool, groups: Any) -> tuple[Any, str]:
+        """The estimator, and where it gets its lam."""
+        options = self.options
+        settings: dict[str, Any] = {"ordered": ordered, "max_time": time_left(self.deadline)}
+        settings |= self.settings
+        if options.lam is not None:
+            return cmrlab.CMR(options.lam, **settings), "from --lam"
+        source = "chosen so that pure noise selects a feature 5% of the time"
+        if not (count := self._fold_count(ordered)):
+            why = ", as the table is too small to cross-validate" if options.predict else ""
+            return cmrlab.CMR(**settings), source + why
+        source = f"from {count}-fold cross-validation"
+        source += ", since the fit is to predict" * (options.cv is None)
+        if ordered and groups is not None:
+            return cmrlab.CMRCV(cv=_later_rows_of_other_groups(count, groups), **settings), source
+        return cmrlab.CMRCV(cv=count, **settings), source
+
+    def _fold_count(self, ordered: bool) -> int | None:
+        """None if lam is not to come from cross-validation."""
+        asked, groups, n = self.options.cv, self.prepared.groups, len(self.file_order)
+        most, units = n - ordered, counted(n, "ordered row" if ordered else "row")
+        has_few_rows = most < self.usual_folds
+        if groups is not None and groups.size < most:
+            most, units = groups.size, f"{counted(groups.size, 'group')} of {groups.column!r}"
+        if asked is None:
+            can_predict = self.options.predict and not has_few_rows and most > 1
+            return min(self.usual_folds, most) if can_predict else None
+        if most < 2:
+            raise ValueError(f"--cv cannot make folds of {units}.")
+        if not 2 <= asked <= most:
+            raise ValueError(f"--cv needs from 2 to {most} folds for {units}, got {asked}.")
+        return int(asked)
+
+
+def _later_rows_of_other_groups(count: int, groups: Any) -> list[tuple[Any, Any]] | int:
+    """Folds in which no row is predicted from a later one, or from one of its own group."""
+    folds = []
+    for _, held_out in GroupKFold(count).split(groups, groups=groups):
+        for earlier, later in TimeSeriesSplit(count).split(groups):
+            train, test = np.setdiff1d(earlier, held_out), np.intersect1d(later, held_out)
+            if len(train) > 1 and len(test):
+                folds.append((train, test))
+    return folds or count

@@ -1,0 +1,67 @@
+"""Put the rows and columns of an answer in the data's order, by their labels."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cmrlab.io import names
+
+NUMBERED = re.compile(r"(\D*)([0-9]{1,9})\]?")  # 0, V1, x2, or [,3] as R prints it
+
+
+class Axis(NamedTuple):
+    """The features or the responses of the data."""
+
+    noun: str
+    names: Sequence[str]
+    is_named: bool = True  # False if the file gave no names, so that they are x1, x2, ...
+
+
+def by_name(labels: Sequence[str], axis: Axis) -> list[int] | None:
+    """The place of each of the data's names among the labels, if they are the same names."""
+    if list(labels) == list(axis.names):
+        return list(range(len(labels)))
+    for key in names.tidy, names.key, _as_r_writes_it:
+        places = {key(label): i for i, label in enumerate(labels)}
+        wanted = list(map(key, axis.names))
+        if len(labels) == len(wanted) == len(places) and places.keys() == set(wanted):
+            return [places[name] for name in wanted]
+    return None
+
+
+def order_of(labels: Sequence[str], axis: Axis) -> list[int]:
+    """Which label belongs to each feature or response. Labels that do not show it are refused."""
+    if (order := by_name(labels, axis)) is not None:
+        return order
+    known = set(map(names.key, axis.names))
+    shared = [label for label in labels if names.key(label) in known]
+    names_a_column = axis.is_named and not all(map(str.isdecimal, shared))
+    if not names_a_column and (order := _by_number(labels)) is not None:
+        return order
+    if not shared and (not axis.is_named or len(labels) == 1):
+        return list(range(len(labels)))
+    repeated = [label for label, count in Counter(labels).items() if count > 1]
+    if unknown := [label for label in labels if names.key(label) not in known]:
+        fault = f"include {names.listed(unknown)}"
+    else:
+        fault = f"repeat {names.listed(repeated or labels)}"
+    raise ValueError(
+        f"its labels {fault}, but the data's {axis.noun} are {names.listed(axis.names)}. "
+        "Use each of those names once, or remove the labels to have it taken in the file's order"
+    )
+
+
+def _by_number(labels: Sequence[str]) -> list[int] | None:
+    """For labels that only count from 0 or 1, as pandas and R write them in place of names."""
+    matches = [match for label in labels if (match := NUMBERED.fullmatch(label))]
+    numbers = [int(match[2]) for match in matches]
+    counts = sorted(numbers) in (list(range(first, first + len(labels))) for first in (0, 1))
+    if not counts or len({match[1] for match in matches}) > 1:
+        return None
+    return sorted(range(len(labels)), key=numbers.__getitem__)
+
+
+def _as_r_writes_it(name: str) -> str:
+    """R's read.csv turns 'net yield' into 'net.yield', and '900' into 'X900'."""
+    return re.sub(r"\W", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else f"X{name}")
