@@ -17,10 +17,12 @@ MOST_COLUMNS = 8  # of coefficients, in a terminal
 
 def heading(fit: Fit, prepared: Prepared) -> str:
     model, lines = fit.model, [prepared.data.origin]
-    if fit.ordered_by is not None:
+    if fit.order is not None:
+        series = fit.order.series
+        within = "" if series is None else f" They are {series.size} series, by {series.column!r}."
         lines.append(
-            f"Rows that are neighbours in {fit.ordered_by!r} are alike, so they were fitted in "
-            "that order, as with --ordered."
+            f"Rows that are neighbours in {fit.order.column!r} are alike, so they were fitted in "
+            f"that order, as with --ordered.{within}"
         )
     penalty = "each category is a group" if prepared.feature_map.levels else f"p = {model.p:g}"
     lines.append(
@@ -43,6 +45,11 @@ def results(fit: Fit, prepared: Prepared, options: Namespace) -> Iterator[str | 
             "The held-out R² is of later rows, predicted from earlier ones. A slow series earns "
             "some by staying near its last value, so to see which features matter, fit without "
             "--cv or --predict."
+        )
+    elif fit.order and (series := fit.order.series) and series.size < FEWEST_UNITS:
+        yield (
+            f"With only {series.size} series, a feature that drifts as slowly as a random walk may "
+            "be selected by chance. To check it, fit each series alone."
         )
     if fit.dependence:
         groups = " or --groups COLUMN" if prepared.groups is None else ""
@@ -67,7 +74,7 @@ def as_data(fit: Fit, prepared: Prepared) -> dict[str, Any]:
         "r2": by_response(model.r2_) if hasattr(model, "r2_") else None,
         "refit": model.refit,
         "groups": None if prepared.groups is None else prepared.groups.column,
-        "ordered_by": fit.ordered_by,
+        "ordered_by": None if fit.order is None else fit.order.column,
         "dependence": fit.dependence,
         "left_out": {name: kind.value for name, kind in prepared.left_out.items()},
         "missing": prepared.missing,

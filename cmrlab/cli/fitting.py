@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import cmrlab
@@ -13,7 +14,9 @@ from cmrlab.cli import problem_options
 from cmrlab.io import names
 from cmrlab.io.dataset import counted
 from cmrlab.io.preparation import Prepared
-from cmrlab.io.time_order import TimeOrder
+from cmrlab.io.time_order import Arrangement, TimeOrder
+from cmrlab.model.inputs import Array
+from cmrlab.regression.estimators import FEWEST_UNITS
 from cmrlab.solvers.method import deadline_after, time_left
 
 PROBE_TOL = 1e-5  # of a fit that is made only to look at its residuals
@@ -26,7 +29,7 @@ class Fit:
     lam_source: str  # in words
     warnings: list[warnings.WarningMessage]
     dependence: str | None  # that the fit does not allow for
-    ordered_by: str | None = None  # the column of dates whose order it does allow for
+    order: TimeOrder | None = None  # of the dates in which it does allow for dependence
 
     @property
     def is_cross_validated(self) -> bool:
@@ -55,14 +58,14 @@ class Fitter:
 
     def fit(self) -> Fit:
         """In the file's order, and again in the order of a date if neighbours in that are alike."""
-        fit = self._fit(slice(None), self.options.ordered)
+        fit = self._fit(None)
         lam, groups = fit.model.lam_, self.prepared.groups
         if (order := self._dependent_order(lam)) is not None:
-            return replace(self._fit(order.rows, ordered=True), ordered_by=order.column)
+            return self._fit(order)
         # The estimator takes groups to explain all dependence, which scattered ones cannot.
         are_scattered = groups is not None and np.mean(np.diff(groups.codes) == 0) < SCATTERED
         if are_scattered and not self.options.ordered:
-            return replace(fit, dependence=self._dependence(self.file_order, lam))
+            return replace(fit, dependence=self._dependence(Arrangement(self.file_order), lam))
         return fit
 
     def _dependent_order(self, lam: float) -> TimeOrder | None:
@@ -70,26 +73,31 @@ class Fitter:
         if self.options.ordered and not all(map(self._moves_rows, orders)):
             return None
         for order in sorted(orders, key=self._moves_rows):
-            if any(self._dependence(rows, lam) for rows in order.sequences):
+            if any(self._dependence(arrangement, lam) for arrangement in order.arrangements):
                 return order
         return None
 
     def _moves_rows(self, order: TimeOrder) -> bool:
         return not np.array_equal(order.rows, self.file_order)
 
-    def _dependence(self, rows: Any, lam: float) -> str | None:
-        """What the estimator says of these rows in this order, if it is told nothing about them."""
-        data, Y = self.prepared.data, self.prepared.data.Y[rows]
+    def _dependence(self, arrangement: Arrangement, lam: float) -> str | None:
+        """What the estimator says of the rows in this order, if it is told nothing about them."""
+        X, Y = self.prepared.data.X[arrangement.rows], self.prepared.data.Y[arrangement.rows]
+        if arrangement.series is not None:  # that series differ in level is no dependence in time
+            X, Y = _less_means(X, arrangement.series), _less_means(Y, arrangement.series)
+        has_values = ~np.isnan(Y).all(axis=0)  # a response may have none in the rows with a date
         model = cmrlab.CMR(lam, max_time=time_left(self.deadline), **self.settings)
-        model.set_params(tol=PROBE_TOL)
         with warnings.catch_warnings(action="ignore", category=cmrlab.ConvergenceWarning):
-            return model.fit(data.X[rows], Y[:, ~np.isnan(Y).all(axis=0)]).dependence_
+            return model.set_params(tol=PROBE_TOL).fit(X, Y[:, has_values]).dependence_
 
-    def _fit(self, rows: Any, ordered: bool) -> Fit:
+    def _fit(self, order: TimeOrder | None) -> Fit:
         data, groups = self.prepared.data, self.prepared.groups
+        rows, series = (self.file_order, None) if order is None else (order.rows, order.series)
         codes = None if groups is None else groups.codes[rows]
-        model, source = self._estimator(ordered, codes)
-        X = data.X if isinstance(rows, slice) else data.X[rows]  # a sparse X may not be sliced
+        model, source = self._estimator(self.options.ordered or order is not None, codes)
+        if isinstance(model, cmrlab.CMR) and series is not None and series.size >= FEWEST_UNITS:
+            codes = series.codes[rows]  # the order alone would take a series' drift for signal
+        X = data.X if order is None else data.X[rows]  # a sparse X may not allow indexing
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", cmrlab.ConvergenceWarning)
             warnings.simplefilter("ignore", cmrlab.NothingSelectedWarning)
@@ -97,7 +105,7 @@ class Fitter:
             model.fit(X, data.Y[rows], groups=codes)
         model.selected_names_ = [data.features[j] for j in model.selected_]
         model.response_names_ = data.responses
-        return Fit(model, source, caught, model.dependence_)
+        return Fit(model, source, caught, model.dependence_, order)
 
     def _estimator(self, ordered: bool, groups: Any) -> tuple[Any, str]:
         """The estimator, and where it gets its lam."""
@@ -131,6 +139,10 @@ class Fitter:
         if not 2 <= asked <= most:
             raise ValueError(f"--cv needs from 2 to {most} folds for {units}, got {asked}.")
         return int(asked)
+
+
+def _less_means(values: Array, labels: Any) -> Array:
+    return values - pd.DataFrame(values).groupby(labels).transform("mean").to_numpy()
 
 
 def _later_rows_of_other_groups(count: int, groups: Any) -> list[tuple[Any, Any]] | int:

@@ -50,33 +50,11 @@ def read_data_table(path: Path, selection: Selection, to_predict: bool = False) 
             sheet, nominal = read_arff(path, selection.encoding)
         else:
             sheet = read_sheet(path, selection.encoding)
-            _require_separator(sheet, selection.targets)
             remarks = [sheet.separated_by]
     guess = [f"text in Windows-1252: if names look wrong, {OTHER_ENCODING}"] * sheet.is_guess
     with naming(source + "".join(f" ({remark})" for remark in guess)):
         table = _find(sheet, selection, to_predict, source, remarks + guess)
     return replace(table, nominal=nominal)
-
-
-def _require_separator(sheet: Sheet, targets: Sequence[str]) -> None:
-    """Refuse a file whose header is still in one piece, unless that is a column that is wanted."""
-    rows = _top(sheet)
-    if not rows or (targets and _headers(rows, targets)):
-        return
-    unsplit = [row for row in rows if row.width == 1]
-    if {names.key(row.cells[0]) for row in unsplit} & set(map(names.key, targets)):
-        return
-    is_one_column = 2 * len(unsplit) > len(rows)
-    # Decimal commas may have split the numbers, and left the names together.
-    has_names = any(len(row.cells) > 1 and all(map(is_text, row.cells)) for row in rows)
-    named = [row for row in unsplit if all(name in row.cells[0] for name in targets)]
-    if is_one_column or (targets and named and not has_names):
-        row, wanted = (named or unsplit)[0], f", and none is named {names.listed(targets)}"
-        raise ValueError(
-            f"no separator splits it into columns{wanted if targets else ''}. Line {row.line} is "
-            f"{row.cells[0][:40]!r}. The usual separators are {', '.join(SEPARATORS.values())}; "
-            "name any other in a first line such as 'sep=:'"
-        )
 
 
 def _choose_sheet(sheets: dict[str, Sheet], selection: Selection) -> str:
@@ -100,7 +78,10 @@ def _find(
 ) -> DataTable:
     if not (rows := _top(sheet)):
         raise ValueError("it is empty")
-    likely = _headers(rows, asked.targets) or _headers(rows, ())
+    likely = _headers(rows, asked.targets)
+    if not (likely and asked.targets):
+        _require_separator(rows, asked.targets)
+    likely = likely or _headers(rows, ())
     start = max(likely, key=lambda i: (sum(map(bool, rows[i].cells)), i))  # a title is shorter
     top, body = rows[start], rows[start + 1 :]
     header = _names(top, body)
@@ -138,6 +119,24 @@ def _find(
     }
     notes += [remark for remark, applies in remarks.items() if applies]
     return DataTable(source, header, grid, targets, others, notes, missing)
+
+
+def _require_separator(rows: Sequence[TableRow], targets: Sequence[str]) -> None:
+    """Refuse a file whose header is still in one piece, unless that is a column that is wanted."""
+    unsplit = [row for row in rows if row.width == 1]
+    if {names.key(row.cells[0]) for row in unsplit} & set(map(names.key, targets)):
+        return
+    is_one_column = 2 * len(unsplit) > len(rows)
+    # Decimal commas may have split the numbers, and left the names together.
+    has_names = any(len(row.cells) > 1 and all(map(is_text, row.cells)) for row in rows)
+    named = [row for row in unsplit if all(name in row.cells[0] for name in targets)]
+    if is_one_column or (targets and named and not has_names):
+        row, wanted = (named or unsplit)[0], f", and none is named {names.listed(targets)}"
+        raise ValueError(
+            f"no separator splits it into columns{wanted if targets else ''}. Line {row.line} is "
+            f"{row.cells[0][:40]!r}. The usual separators are {', '.join(SEPARATORS.values())}; "
+            "name any other in a first line such as 'sep=:'"
+        )
 
 
 def _top(sheet: Sheet) -> list[TableRow]:

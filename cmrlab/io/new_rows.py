@@ -18,6 +18,7 @@ from cmrlab.io.labels import NO_LEVEL, category_cells
 from cmrlab.io.missing_codes import refuse_missing_codes
 from cmrlab.io.preparation import Prepared, listed_counts, missing_counts
 from cmrlab.io.reading import is_table
+from cmrlab.io.totals import find_total
 from cmrlab.model import inputs
 from cmrlab.model.inputs import Array
 
@@ -60,11 +61,21 @@ def new_rows(table: DataTable, prepared: Prepared, selected: Collection[int]) ->
         )
         _require_known_levels(table, cells, {j: levels[j] for j in needed if j in levels})
         X = feature_map.encoded(table, table.targets, cells)
-    origin = was_read(f"{table.source}: {counted(len(X), 'row')}", table.remarks)
+    said = [was_read(f"{table.source}: {counted(len(X), 'row')}", table.remarks)]
     if missing := missing_counts(table, list(needed), cells):
-        origin += f"\nMissing cells, filled from the rows of the fit: {listed_counts(missing)}."
+        said.append(f"Missing cells, filled from the rows of the fit: {listed_counts(missing)}.")
+    if len(empty := table.grid.lines[np.isnan(X).all(axis=1)]):
+        said.append(
+            f"Rows with no value, predicted by the mean: {len(empty):,}, the first in line "
+            f"{empty[0]}."
+        )
+    if (total := find_total(table.grid.numbers[:, numeric].T)) is not None:
+        said.append(
+            f"Line {table.grid.lines[total]} is the sum of other rows. It was predicted as a "
+            "sample, so its prediction is not their total."
+        )
     identifiers = table.grid.texts(next(filter(None, _identifying_columns(table, prepared)), []))
-    return NewRows(X, [(table.header[j], identifiers[j]) for j in identifiers], origin)
+    return NewRows(X, [(table.header[j], identifiers[j]) for j in identifiers], "\n".join(said))
 
 
 def _with_the_fits(table: DataTable, j: int, prepared: Prepared, feature: int) -> Array:

@@ -52,7 +52,7 @@ def prepare(
             f"--keep, --category, --missing and --groups are for a table, and {path} holds arrays."
         )
     data = read_data(path, selection)
-    return Prepared(data, FeatureMap(data.features))
+    return Prepared(data, FeatureMap(data.features), kept=data.features)
 
 
 def missing_counts(
@@ -97,11 +97,12 @@ def _prepare_table(
     dates = [j for j in kinds if kinds[j] is Kind.DATE]
     dates += [j for j in numeric if j not in kept and holds_years(table, j)]
     texts = table.grid.texts([*labels, *grouping, *dates])
-    if grouping:
-        groups: Groups | None = given_groups(table, grouping[0], texts[grouping[0]])
-    else:
-        groups = found_groups(table, {j: texts[j] for j in labels if kinds[j] in IDENTIFIERS})
-    series = [texts[j] for j in labels] if groups is None else []  # groups allow for these already
+    groups, about_groups = (
+        given_groups(table, grouping[0], texts[grouping[0]])
+        if grouping
+        else found_groups(table, {j: texts[j] for j in labels if kinds[j] in IDENTIFIERS})
+    )
+    series = {j: texts[j] for j in labels if groups is None}  # groups allow for series already
     orders = list(time_orders(table, {j: texts[j] for j in dates}, series))
 
     cells = {j: category_cells(table, j, texts[j]) for j in labels if kinds[j] is Kind.CATEGORY}
@@ -122,7 +123,7 @@ def _prepare_table(
         *_why(left_out),
         *_about_categories(table, levels, cells),
         *_about_missing(missing, feature_map.levels, responses, idle_lines),
-        *([] if groups is None else [groups.remark]),
+        *filter(None, [about_groups]),
     ]
     data = Dataset(X, Y, "\n".join(said), feature_map.features, responses)
     return Prepared(data, feature_map, groups, orders, left_out, missing, [header[j] for j in kept])

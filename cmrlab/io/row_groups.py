@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cmrlab.io import names
 from cmrlab.io.column_kinds import FEWEST_GROUPS
 from cmrlab.io.data_table import DataTable
 from cmrlab.io.dataset import counted
@@ -15,44 +16,47 @@ from cmrlab.io.labels import NO_LEVEL, labelled
 class Groups(NamedTuple):
     column: str
     codes: Any  # for each row, the number of its group, from 0
-    remark: str
+    unlabelled: int  # rows that have no value, each of which is a group of its own
 
     @property
     def size(self) -> int:
         """The number of groups."""
         return int(self.codes.max()) + 1
 
-
-def given_groups(table: DataTable, j: int, texts: Any) -> Groups:
-    cells = labelled(texts)
-    if len(lines := table.grid.lines[cells == NO_LEVEL]):
-        raise ValueError(f"--groups needs a value in every row, and line {lines[0]} has none")
-    codes = _codes(cells)
-    return Groups(table.header[j], codes, f"{_in_groups(table, j, codes)}.")
+    @property
+    def recurring(self) -> int:
+        """The number of groups that have more than one row."""
+        return int(np.sum(np.bincount(self.codes) > 1))
 
 
-def found_groups(table: DataTable, identifiers: Mapping[int, Any]) -> Groups | None:
-    """By the coarsest of these columns of text in which enough values recur."""
-    cells = {j: labelled(texts) for j, texts in identifiers.items()}
-    codes = {j: _codes(cells[j]) for j in cells}
-    recurring = [j for j in codes if np.sum(np.bincount(codes[j]) > 1) >= FEWEST_GROUPS]
-    if not recurring:
-        return None
-    j = min(recurring, key=lambda j: codes[j].max())
-    alone = " (a row with no value is a group of its own)" * (NO_LEVEL in cells[j])
-    remark = (
-        f"{_in_groups(table, j, codes[j])}, whose values recur{alone}. "
-        "To overrule that, use --groups, --ignore or --keep."
-    )
-    return Groups(table.header[j], codes[j], remark)
-
-
-def _codes(cells: Any) -> Any:
-    is_missing, codes = cells == NO_LEVEL, np.empty(len(cells), int)
-    codes[~is_missing], distinct = pd.factorize(cells[~is_missing], sort=True)
+def groups_by(table: DataTable, j: int, texts: Any) -> Groups:
+    is_missing, codes = labelled(texts) == NO_LEVEL, np.empty(len(texts), int)
+    codes[~is_missing], distinct = pd.factorize(texts[~is_missing], sort=True)
     codes[is_missing] = len(distinct) + np.arange(is_missing.sum())
-    return codes
+    return Groups(table.header[j], codes, int(is_missing.sum()))
 
 
-def _in_groups(table: DataTable, j: int, codes: Any) -> str:
-    return f"The rows are in {counted(int(codes.max()) + 1, 'group')}, by {table.header[j]!r}"
+def given_groups(table: DataTable, j: int, texts: Any) -> tuple[Groups, str]:
+    """Those of the column that --groups names, and a sentence that says so."""
+    if len(lines := table.grid.lines[labelled(texts) == NO_LEVEL]):
+        raise ValueError(f"--groups needs a value in every row, and line {lines[0]} has none")
+    groups = groups_by(table, j, texts)
+    return groups, f"The rows are in {counted(groups.size, 'group')}, by {groups.column!r}."
+
+
+def found_groups(table: DataTable, identifiers: Mapping[int, Any]) -> tuple[Groups | None, str]:
+    """By the coarsest of these columns in which enough values recur, and what to say of that."""
+    found = [groups_by(table, j, texts) for j, texts in identifiers.items()]
+    if enough := [groups for groups in found if groups.recurring >= FEWEST_GROUPS]:
+        groups = min(enough, key=lambda groups: groups.size)
+        alone = " (a row with no value is a group of its own)" if groups.unlabelled else ""
+        return groups, (
+            f"The rows are in {groups.size:,} groups, by {groups.column!r}, whose values "
+            f"recur{alone}. To overrule that, use --groups, --ignore or --keep."
+        )
+    if few := [groups.column for groups in found if groups.recurring and groups.size > 1]:
+        return None, (
+            f"Fewer than {FEWEST_GROUPS} values recur in {names.listed(few)}, so the rows count as "
+            "independent. If rows that share a value are alike, use --groups."
+        )
+    return None, ""

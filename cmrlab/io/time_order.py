@@ -1,7 +1,7 @@
 """The orders in which the dates of a table put its rows."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,30 +9,37 @@ import pandas as pd
 
 from cmrlab.io.column_kinds import DATE, TIME_OF_DAY
 from cmrlab.io.data_table import DataTable
+from cmrlab.io.row_groups import Groups, groups_by
 from cmrlab.model.inputs import Array
 
 FEWEST_DATES = 10  # fewer are batches, and not a series
+SHORTEST_SERIES = 5  # rows, on average
 DAY_AND_MONTH = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.](\d\d(?:\d\d)?)\b")  # in either order
 WEEK = re.compile(r"^(\d{4})[- ]?w(\d\d?)$", re.IGNORECASE)
 QUARTER = re.compile(r"^(\d{4})[- ]?q([1-4])$", re.IGNORECASE)
 MONTH_AND_YEAR = re.compile(r"^([a-z]+)\.?[- ]*(\d\d)$", re.IGNORECASE)  # as in Jan-24
 
 
+class Arrangement(NamedTuple):
+    """An order in which to look for dependence between neighbours."""
+
+    rows: Any
+    series: Any = None  # of each of those rows, if they are one series after another
+
+
 class TimeOrder(NamedTuple):
     column: str
     rows: Any  # from the earliest to the latest, and then those with no date
-    # The orders in which to look for dependence. Rows of one date are never in the file's order
-    # there, in which they may be alike for some other reason.
-    sequences: Sequence[Any]
+    arrangements: Sequence[Arrangement]
+    series: Groups | None  # if several share the dates, as the stations of a survey do
 
 
 def time_orders(
-    table: DataTable, dates: Mapping[int, Any], series: Collection[Any]
+    table: DataTable, dates: Mapping[int, Any], labels: Mapping[int, Any]
 ) -> Iterator[TimeOrder]:
     """One for each column of dates, or two if its day and month can be read either way.
 
-    `dates` and `series` are columns of text. Each of `series` may part the rows into several
-    series that share their dates, as the stations of a survey do.
+    `dates` and `labels` are columns of text. One of `labels` may tell several series apart.
     """
     readings = {j: _readings(table, j, texts) for j, texts in dates.items()}
     clocks = [j for j in dates if all(map(TIME_OF_DAY.fullmatch, dates[j][:20]))]
@@ -40,18 +47,36 @@ def time_orders(
     hours = readings[clocks[0]][0] if clocks and days else np.zeros(len(table.grid.lines))
     for j in days or clocks:
         for times in readings[j]:
-            rows, moments = np.lexsort([hours, times]), pd.DataFrame({"day": times, "hour": hours})
-            if len(moments[~np.isnan(times)].drop_duplicates()) >= FEWEST_DATES:
-                yield TimeOrder(table.header[j], rows, list(_sequences(moments, series)))
+            moments = pd.DataFrame({"day": times, "hour": hours}).dropna(subset="day")
+            if len(moments.drop_duplicates()) >= FEWEST_DATES:
+                series = _series(table, moments, labels)
+                keys = [hours, times] if series is None else [series.codes, hours, times]
+                arrangements = list(_arrangements(moments, series))
+                yield TimeOrder(table.header[j], np.lexsort(keys), arrangements, series)
 
 
-def _sequences(moments: pd.DataFrame, series: Collection[Any]) -> Iterator[Any]:
-    dated = moments.sample(frac=1, random_state=0).dropna(subset="day")
-    yield dated.sort_values(["day", "hour"], kind="stable").index.to_numpy()
-    for labels in series if dated.duplicated().any() else ():
-        panel = dated.assign(series=labels[dated.index])
-        if not panel.duplicated().any():
-            yield panel.sort_values(["series", "day", "hour"]).index.to_numpy()
+def _series(table: DataTable, moments: pd.DataFrame, labels: Mapping[int, Any]) -> Groups | None:
+    """The coarsest labels that tell apart all the rows which share a moment."""
+    if not moments.duplicated().any():
+        return None
+    found = [groups_by(table, j, texts) for j, texts in labels.items()]
+    found = [
+        groups
+        for groups in found
+        if SHORTEST_SERIES * groups.size <= len(moments)
+        and not moments.assign(series=groups.codes[moments.index]).duplicated().any()
+    ]
+    return min(found, key=lambda groups: groups.size, default=None)
+
+
+def _arrangements(moments: pd.DataFrame, series: Groups | None) -> Iterator[Arrangement]:
+    # Rows of one date are shuffled, since in the file's order they may be alike for another reason.
+    shuffled = moments.sample(frac=1, random_state=0)
+    rows = shuffled.sort_values(["day", "hour"], kind="stable").index.to_numpy()
+    yield Arrangement(rows)
+    if series is not None:
+        rows = rows[np.argsort(series.codes[rows], kind="stable")]
+        yield Arrangement(rows, series.codes[rows])
 
 
 def _readings(table: DataTable, j: int, texts: Any) -> list[Array]:

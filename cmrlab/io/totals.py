@@ -13,6 +13,7 @@ SUM_ROUNDING = 1e-3  # as a share of the sum
 LONGEST_BLOCK, MOST_CANDIDATES = 5000, 20
 
 
+@np.errstate(all="ignore")  # huge numbers overflow, and then match nothing
 def find_total(columns: Array) -> int | None:
     """Its row. It must show in two columns, but only in a third of them, as rates do not add."""
     found = Counter(i for column in columns for i in _sums(column))

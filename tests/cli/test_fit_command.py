@@ -1,4 +1,5 @@
 import csv
+import re
 from functools import partial
 from pathlib import Path
 
@@ -245,3 +246,11 @@ def test_a_written_name_stays_text_between_semicolons(cli):
     FRAME.rename(columns={"cost": "cost;=2+2;"}).to_csv("t.csv")
     cli("fit", "t.csv", "--targets", "cost;=2+2;", "--out", "B.csv")
     assert Path("B.csv").read_text("utf-8-sig").splitlines()[0] == '"feature","cost;\'=2+2;"'
+
+
+def test_the_manuals_example_prints_what_it_shows(cli):
+    page = (EXAMPLE.parents[1] / "docs" / "tables.md").read_text("utf-8")
+    command, shown = re.search(r"```console\n\$ cmrlab (.*?)\n(.*?)```", page, re.DOTALL).groups()
+    out = cli(*(EXAMPLE if word.endswith(".csv") else word for word in command.split())).out
+    # The last digits of the gap depend on the machine.
+    assert out.rpartition("gap is")[0] == shown.rpartition("gap is")[0] != ""

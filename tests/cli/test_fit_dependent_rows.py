@@ -74,7 +74,9 @@ def test_the_coarsest_identifier_is_taken_unless_an_option_overrules(fit):
 
 def test_an_identifier_of_a_few_sites_changes_nothing(fit):
     table, subject = visits()
-    assert fit(table.assign(site_id=subject % 4), "--cv")["r2"] == fit(table, "--cv")["r2"]
+    data = fit(table.assign(site_id=subject % 4), "--cv")
+    assert data["r2"] == fit(table, "--cv")["r2"]
+    assert "Fewer than 10 values recur in 'site_id'" in data["origin"]
 
 
 def test_a_row_with_no_identifier_is_a_group_of_its_own(fit):
@@ -143,7 +145,15 @@ def test_rows_with_no_date_are_still_fitted(fit):
 
 def test_several_series_may_share_their_dates(fit):
     series = [walks(seed=i).assign(day=DAYS, station=name) for i, name in enumerate("ABCDEF")]
-    assert fit(shuffled(pd.concat(series)))["ordered_by"] == "day"
+    data = fit(shuffled(pd.concat(series)))
+    assert (data["ordered_by"], data["selected"]) == ("day", [])
+    assert "6 series, by 'station'" in data["origin"]
+
+
+def test_series_that_differ_only_in_level_are_not_ordered(fit):
+    table, site = walks(121).diff().dropna(), np.arange(120) % 4
+    table = table.assign(c0=table.c0 + 3 * site, site_id=site, day=DAYS[:30].repeat(4))
+    assert fit(shuffled(table))["ordered_by"] is None
 
 
 def test_groups_do_not_hide_dependence_in_time(fit):

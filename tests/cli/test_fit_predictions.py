@@ -69,6 +69,12 @@ def test_an_inner_row_of_empty_cells_gets_a_prediction(predict, new, expected):
     assert predict(new).y == pytest.approx(expected, abs=0.05)
 
 
+def test_an_empty_row_and_a_row_of_totals_are_pointed_out(predict):
+    origin = predict("u,v\n1.2,0.4\n,\n0.7,1.1\n0.3,0.9\n2.2,2.4\n").data["origin"]
+    assert "predicted by the mean: 1, the first in line 3" in origin
+    assert "Line 6 is the sum of other rows" in origin
+
+
 def test_an_empty_cell_of_a_single_column_gets_a_prediction(predict):
     new = pd.DataFrame({"u": [1, np.nan, 2]}).to_csv(index=False)
     assert len(predict(new + "\n", "--ignore", "v").y) == 3
