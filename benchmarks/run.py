@@ -16,6 +16,7 @@ import warnings
 from pathlib import Path
 
 import models
+import overheads
 import overview
 import prediction
 import real
@@ -38,9 +39,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of real sets: .npz files with X and Y")
     parser.add_argument("--adelie", type=Path, help="the Python of an environment that has it")
-    parser.add_argument(
-        "--only", choices=["overview", "simulated", "real", "models", "prediction", "referee"]
-    )
+    parts = "overview", "simulated", "real", "models", "prediction", "overheads", "referee"
+    parser.add_argument("--only", choices=parts)
     options = parser.parse_args()
     files = sorted(options.data.glob("*.npz")) if options.data else []
     if not files and (options.data or options.only in ("real", "models", "prediction")):
@@ -61,6 +61,8 @@ def main() -> None:
         rewrite("models", models.report(files))
     if options.only in (None, "prediction") and files:
         rewrite("prediction", prediction.report([*files, *options.data.glob("more/*.npz")]))
+    if options.only in (None, "overheads"):
+        rewrite("overheads", overheads.report())
     if options.only in (None, "referee"):
         rewrite("referee", referee.report(), "findings.md")
 

@@ -1,5 +1,6 @@
 """Results that print as text in a terminal and as HTML in Jupyter."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -39,6 +40,9 @@ class Displayed(ABC):
             for block in self.blocks()
         )
 
+    def __str__(self) -> str:
+        return for_stdout(repr(self))
+
     def _repr_html_(self) -> str:
         return "\n".join(
             str(block.render("html"))
@@ -46,6 +50,12 @@ class Displayed(ABC):
             else f'<pre style="white-space: pre-wrap">{escape(block)}</pre>'
             for block in self.blocks()
         )
+
+
+def for_stdout(text: str) -> str:
+    """The text with escapes for the letters that standard output lacks, as it may on Windows."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def printable(text: str) -> str:

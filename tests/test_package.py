@@ -9,7 +9,12 @@ from packaging.requirements import Requirement
 import cmrlab
 
 PROJECT = tomllib.loads((Path(__file__).parent.parent / "pyproject.toml").read_text("utf-8"))
-VERSIONS = {r.name: r.specifier for r in map(Requirement, PROJECT["project"]["dependencies"])}
+REQUIREMENTS = [Requirement(line) for line in PROJECT["project"]["dependencies"]]
+
+
+def admits(name, version, **platform):
+    applying = [r for r in REQUIREMENTS if r.marker is None or r.marker.evaluate(platform)]
+    return all(version in r.specifier for r in applying if r.name == name)
 
 
 def test_importing_and_solving_load_no_heavy_library():
@@ -32,7 +37,15 @@ def test_every_public_name_is_in_the_manual():
 
 
 def test_installing_keeps_the_versions_that_colab_has():
-    assert "1.6.7" in VERSIONS["cvxpy"]
+    assert admits("cvxpy", "1.6.7")
+
+
+def test_an_intel_mac_gets_the_last_versions_that_have_a_wheel_for_it():
+    intel = {"sys_platform": "darwin", "platform_machine": "x86_64"}
+    for name, last, later in ("numba", "0.62.1", "0.63"), ("scs", "3.2.9", "3.3"):
+        assert admits(name, last, **intel)
+        assert not admits(name, later, **intel)
+        assert admits(name, later, **intel | {"platform_machine": "arm64"})
 
 
 def test_the_extra_that_the_skip_message_names_asks_for_ecos_on_every_platform():

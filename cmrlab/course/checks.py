@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cmrlab.display import for_stdout
+
 from cmrlab.model import inputs
 
 _RELATIONS = {
@@ -50,4 +52,5 @@ def check(what: str, left: ArrayLike, relation: str, right: ArrayLike, tol: floa
     shown = f"{a[worst]:.6g}", f"{b[worst]:.6g}"
     if excess[worst] > 0 and shown[0] != shown[1]:
         notes.append(f"to within {tol:g}")
-    print(f"✓ {what}: {shown[0]} {sign} {shown[1]}" + (f" ({', '.join(notes)})" if notes else ""))
+    remarks = f" ({', '.join(notes)})" if notes else ""
+    print(for_stdout(f"✓ {what}: {shown[0]} {sign} {shown[1]}{remarks}"))

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cmrlab.display import for_stdout
+
 _SHOWN_ENTRIES = 12  # a larger array is described by its shape
 
 
@@ -35,7 +37,7 @@ class Exercise(ABC):
 
     def mark(self, answer: Any) -> None:
         """Print the verdict on an answer. No answer, however wrong, raises."""
-        print(self.judge(answer))
+        print(for_stdout(str(self.judge(answer))))
 
     def judge(self, answer: Any) -> Mark:
         """The verdict. None is no answer, and nor is a function that returns None."""

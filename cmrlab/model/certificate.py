@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cmrlab.model import labels
 from cmrlab.model.inputs import Array, read_only
 from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem, require_problem
@@ -34,6 +35,8 @@ class Certificate:
     def of(cls, problem: Problem, B: ArrayLike, U: ArrayLike | None = None) -> Self:
         """Check B against a guess at U, or else against the gradient of the loss at B."""
         require_problem(problem)
+        B = labels.arranged("B", B, problem.data.names, "features")
+        U = labels.arranged("U", U, problem.data.names, "samples")
         return cls.within_run(problem, B, U).audited()
 
     @classmethod
@@ -51,7 +54,8 @@ class Certificate:
 
     def carried_to(self, problem: Problem) -> "Certificate":
         """`within_run` for this pair. If only lam differs, it needs no new product with X."""
-        if self.primal.problem.data is problem.data is self.dual.problem.data:
+        is_same_data = self.primal.problem.data is problem.data is self.dual.problem.data
+        if is_same_data and problem.model.built_in:  # a user's term may have changed since
             return Certificate(self.primal.at_lam_of(problem), self.dual.at_lam_of(problem))
         return Certificate.within_run(problem, self.B, self.U)
 

@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike
 
 from cmrlab.model import inputs
 from cmrlab.model.design import Design, as_dense_design
-from cmrlab.model.free import Free
+from cmrlab.model.free import Basis, Free, exact_basis
 from cmrlab.model.inputs import EPS, WIDE, WIDE_EPS, Array, Indices, Mask
+from cmrlab.model.labels import Names
 from cmrlab.model.model import Model
 from cmrlab.model.norms import SAFE, column_norms, divide
+from cmrlab.model.outliers import winsorised
 from cmrlab.model.plain import Plain
 from cmrlab.model.terms.term import Term
 
@@ -28,27 +30,31 @@ class Start(NamedTuple):
     errors: Array  # from rounding, in each of them
 
 
-class Data:
+class Data(inputs.ReadOnlyArrays):
     """X, Y and the model, with the products and factorisations that have been formed from them."""
 
     def __init__(self, design: Design, Y: Array, model: Model, free: Free | None = None) -> None:
-        self.design, self.Y, self.model = design, Y, model
+        self.design, self.Y, self.model, self.names = design, Y, model, Names()
+        self._changes = sum(term.changes for term in model.own_terms)
         self.f: Term = model.f
         self.g: Term = model.g
         (self.n, self.d), self.m = design.shape, Y.shape[1]
-        if free is None and len(model.free):
-            free = Free(design.columns(model.free).dense(), model.observed)
-        self.free = free
+        self.free = free or _free(design, model)
         # The relative error of a norm or a sum of norms, in which nothing cancels. NumPy adds long
         # vectors in pairs, so the sum over rows costs no more than 32 roundings.
         self.last_digits = (self.n + self.m + min(self.d, 32) + 4) * EPS / 2
         self.last_digits += self.f.relative_error + self.g.relative_error
 
     @classmethod
-    def of(cls, X: Any, Y: ArrayLike, p: float = 2, **model: Any) -> Self:
-        """From what a user passes. Y is copied, with zeros where it is not observed."""
+    def of(
+        cls, X: Any, Y: ArrayLike, p: float = 2, basis: Basis = exact_basis, **model: Any
+    ) -> Self:
+        """From what a user passes. Y is copied, with zeros where it is not observed.
+
+        `basis` picks the free columns of a response on whose rows they are dependent.
+        """
         inputs.require_rows_in_step(X=X, Y=Y, observed=model.get("observed"))
-        design = as_design(X)
+        names, design = Names.of(X, Y), as_design(X)
         if model.get("observed") is not None and np.ma.isMaskedArray(Y):
             Y = np.ma.filled(np.ma.asarray(Y, float), np.nan)
         Y = inputs.as_matrix("Y", Y)
@@ -58,13 +64,26 @@ class Data:
                 f"X and Y need one row per sample, but X is {design.shape} "
                 f"and Y is {Y.shape}.{hint}"
             )
-        checked = Model.of((*design.shape, Y.shape[1]), p, **model)
+        shape = *design.shape, Y.shape[1]
+        checked = Model.of(shape, p, **model, features=names.features, responses=names.responses)
         # By columns, along which every loss works.
         Y = np.array(Y if checked.observed is None else np.where(checked.observed, Y, 0), order="F")
         inputs.require_finite("Y", Y, " If it is missing, say so with observed=.")
-        data = cls(design, inputs.read_only(Y), checked)
+        data = cls(design, inputs.read_only(Y), checked, _free(design, checked, basis))
         inputs.require_workable_columns("Y", data.response_sizes)
+        data.names = names
         return data
+
+    def follow_own_terms(self) -> bool:
+        """Whether a user's term has changed. If so it is checked again, and nothing is kept."""
+        for term in self.model.own_terms:
+            term.check_if_changed()
+        changes, self._changes = self._changes, sum(term.changes for term in self.model.own_terms)
+        if changes != self._changes:
+            for name, member in vars(Data).items():
+                if isinstance(member, cached_property):
+                    vars(self).pop(name, None)
+        return changes != self._changes
 
     def restricted(self, rows: Indices) -> "Data":
         part = Data(self.design.columns(rows), self.Y, self.model.restricted(rows), self.free)
@@ -104,6 +123,36 @@ class Data:
         return self.start.norms <= self.n * EPS * self.response_sizes
 
     @cached_property
+    def without_outliers(self) -> "Data | None":
+        """The same with Y winsorised, if the loss is robust and Y has outliers."""
+        if self.model.loss.isotropic:
+            return None
+        Y = winsorised(self.f, self.Y, self.model.observed, has_location=self.free is not None)
+        if np.array_equal(Y, self.Y):
+            return None
+        tame = Data(self.design, inputs.read_only(np.asfortranarray(Y)), self.model, self.free)
+        tame.without_outliers = None
+        return tame
+
+    @cached_property
+    def changeable_parts(self) -> Array:
+        """For each response, about how much of the objective its coefficients can change.
+
+        That is its loss at the start, with outliers cut back. It is given as infinite where the
+        free columns leave nothing to change.
+        """
+        tame = self.without_outliers or self
+        f, R = self.f, tame.start.residual
+        lengths = np.where(tame.fitted_at_start, np.inf, column_norms(R))
+        if f.by_columns:
+            parts = f.column_values(R)
+        elif 0 < (shortest := lengths.min()) < np.inf:  # a convex loss grows at least in proportion
+            parts = f.value(R * (np.arange(self.m) == lengths.argmin())) * (lengths / shortest)
+        else:
+            parts = lengths
+        return np.where((lengths < np.inf) & (parts > 0), parts, np.inf)
+
+    @cached_property
     def guess_at_start(self) -> Array:
         R = self.start.residual
         if self.free is not None:
@@ -120,15 +169,9 @@ class Data:
     def correlations_at_start(self) -> Array:
         return inputs.read_only(self.design.transpose_times(self.guess_at_start))
 
-    @property
+    @cached_property
     def strengths_at_start(self) -> Array:
         """For each row, the lam below which the start breaks that row's optimality condition."""
-        if self.g.built_in:
-            return self._kept_strengths
-        return self.g.strengths(self.correlations_at_start)  # a user's term may have been changed
-
-    @cached_property
-    def _kept_strengths(self) -> Array:
         return self.g.strengths(self.correlations_at_start)
 
     @cached_property
@@ -141,6 +184,12 @@ class Data:
         """How far the gauge of the loss can move if each entry of U moves by 1."""
         ones = np.ones(self.Y.shape)
         return max(self.f.gauge(ones), self.f.gauge(-ones))
+
+
+def _free(design: Design, model: Model, basis: Basis = exact_basis) -> Free | None:
+    if not len(model.free):
+        return None
+    return Free(design.columns(model.free).dense(), model.observed, model.free, basis)
 
 
 def as_design(X: Any) -> Design:

@@ -18,7 +18,7 @@ MAX_DENSE_ENTRIES = 20_000_000
 BLOCK_ENTRIES = 2**19  # of X, read at a time: they stay in the cache from one use to the next
 
 
-class Design(ABC):
+class Design(inputs.ReadOnlyArrays, ABC):
     """X with its products, column norms and factorisations. One object serves every lam."""
 
     extra_terms = 0  # that a product sums, besides those of X itself

@@ -1,61 +1,148 @@
 """Free columns X₀, which the penalty does not see. An intercept is a free column of ones.
 
 A dual point must have X₀ᵀU = 0 exactly, which no scaling can bring about, so U is projected.
-Each response sees X₀ on its own observed rows.
+Each response sees X₀ on its own observed rows. There a column may add nothing to the others, as
+when a response was never measured in some batch, and that response then does without it.
 """
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import TypeAlias
 
 import numpy as np
 
-from cmrlab.model.inputs import Array, Mask
+from cmrlab.model.inputs import Array, Indices, Mask
 from cmrlab.model.linear_algebra import product
-from cmrlab.model.norms import column_norms, divide
+from cmrlab.model.norms import column_norms, divide, unit_columns
 
 # What rounding leaves of X₀ᵀU costs the bound about 1e-16 times the condition number.
 MAX_CONDITION = 1e7
 
+Basis: TypeAlias = Callable[[Array], Indices]  # picks columns that span all those of a matrix
+
+
+class DependentColumns(ValueError):
+    """A free column is too near to the span of those before it for any bound to hold."""
+
+    def __init__(self, column: int, response: int | None = None) -> None:
+        super().__init__(column, response)
+        self.column, self.response = column, response
+
+    def __str__(self) -> str:
+        where = "" if self.response is None else f" where response {self.response} is observed"
+        return (
+            f"Free column {self.column} is zero or linearly dependent on the others{where}, or "
+            f"within 1 in {MAX_CONDITION:.0e} of that, and no bound would hold. Drop it, or centre "
+            "the free columns."
+        )
+
+
+def exact_basis(A: Array) -> Indices:
+    """Each column that is no combination of those before it, in rational arithmetic."""
+    from flint import fmpq, fmpq_mat  # only scarce responses need it
+
+    rows = np.unique(A, axis=0).tolist()
+    echelon, rank = fmpq_mat([[fmpq(*x.as_integer_ratio()) for x in row] for row in rows]).rref()
+    pivots = [next(j for j in range(A.shape[1]) if echelon[i, j] != 0) for i in range(rank)]
+    return np.array(pivots, np.intp)
+
 
 class Free:
-    """X₀ with unit columns, as P_k·diag(s_k)·Q_kᵀ for each response k, or once for all of them."""
+    """X₀ with unit columns as P·diag(s)·Qᵀ, once for each pattern of observed rows.
 
-    def __init__(self, X_0: Array, observed: Mask | None) -> None:
+    `columns` are their numbers in X. The factors are padded with zeros for a column that a pattern
+    does without.
+    """
+
+    def __init__(
+        self,
+        X_0: Array,
+        observed: Mask | None,
+        columns: Indices | None = None,
+        basis: Basis = exact_basis,
+    ) -> None:
         self.X_0, (n, count) = X_0, X_0.shape
-        samples = np.array([n]) if observed is None else observed.sum(axis=0)
-        if samples.min() < count:
-            raise ValueError(
-                f"Response {samples.argmin()} has {samples.min()} observed entries, too few to fit "
-                f"the free columns, which number {count}."
-            )
-        seen = X_0[None] if observed is None else observed.T[:, :, None] * X_0
-        self.norms = np.sqrt(np.einsum("kij,kij->kj", seen, seen))
-        self.P, self.s, self.Qt = np.linalg.svd(divide(seen, self.norms[:, None]), False)
-        dependent = self.s[:, -1] * MAX_CONDITION <= self.s[:, 0]
-        if dependent.any():
-            where = "" if observed is None else f" where response {dependent.argmax()} is observed"
-            raise ValueError(
-                f"The free columns are zero or linearly dependent{where}, or within 1 in "
-                f"{MAX_CONDITION:.0e} of that, and no bound would hold. Drop one, or centre them."
-            )
+        columns = np.arange(count) if columns is None else columns
+        patterns = [[0]] if observed is None else _responses_by_pattern(observed)
+        self._pattern = np.zeros(sum(map(len, patterns)), np.intp)  # of each response
+        self._P = np.zeros((len(patterns), n, count))
+        self._solve = np.zeros((len(patterns), count, count))  # from coordinates to coefficients
+        self._scale = np.zeros((len(patterns), count))  # 1/(least s · the column's norm)
+        if observed is not None and not _is_well_conditioned(X_0):
+            raise DependentColumns(int(columns[_first_dependent(X_0)]))
+        for i, responses in enumerate(patterns):
+            self._pattern[responses] = i
+            rows = np.arange(n) if observed is None else np.flatnonzero(observed[:, responses[0]])
+            seen = X_0[rows]
+            used = np.arange(count) if observed is None else np.flatnonzero(seen.any(axis=0))
+            if not len(used) or self._factorise(i, rows, used):
+                continue
+            if observed is not None:
+                used = used[basis(seen[:, used])]
+            if not self._factorise(i, rows, used):
+                column = int(columns[used[_first_dependent(seen[:, used])]])
+                raise DependentColumns(column, None if observed is None else responses[0])
+
+        # Patterns with equally many responses share one stacked product.
+        self._stacks: list[tuple[slice, Indices]] = []
+        for _, places in groupby(range(len(patterns)), lambda i: len(patterns[i])):
+            first, *others = places
+            stack = slice(first, first + len(others) + 1)
+            self._stacks.append((stack, np.array(patterns[stack])))
+
+    def _factorise(self, i: int, rows: Indices, used: Indices) -> bool:
+        """Store the factors of pattern i, unless these columns are nearly dependent."""
+        A = self.X_0[np.ix_(rows, used)]
+        norms = column_norms(A)
+        P, s, Qt = np.linalg.svd(divide(A, norms), full_matrices=False)
+        if len(s) < len(used) or s[-1] * MAX_CONDITION <= s[0]:
+            return False
+        self._P[i, rows, : len(s)] = P
+        self._solve[i, : len(s)][:, used] = Qt / s[:, None] / norms
+        self._scale[i, used] = 1 / (s[-1] * norms)
+        return True
 
     def project(self, U: Array) -> Array:
         """U less its part in the span of X₀. The second pass removes what rounding left."""
         for _ in range(2):
-            U = U - _each(_each(U, self.P), self.P.swapaxes(1, 2))
+            U = U - self._each(self._each(U, self._P), self._P.swapaxes(1, 2))
         return U
 
     def fit(self, Y: Array) -> Array:
         """The least-squares coefficients of X₀."""
         B = np.zeros((self.X_0.shape[1], Y.shape[1]))
         for _ in range(2):
-            coordinates = _each(Y - self.X_0 @ B, self.P) / self.s.T
-            B = B + _each(coordinates, self.Qt) / self.norms.T
+            B = B + self._each(self._each(Y - self.X_0 @ B, self._P), self._solve)
         return B
 
     def distance(self, correlations: Array, errors: Array) -> float:
         """How far a column of U can be from its exact projection, given X₀ᵀU and its errors."""
-        largest = (np.abs(correlations) + errors[:, None]) / self.norms.T
-        return 1.01 * float((column_norms(largest) / self.s[:, -1]).max())  # s is rounded too
+        largest = (np.abs(correlations) + errors[:, None]) * self._scale[self._pattern].T
+        return 1.01 * float(column_norms(largest).max())  # s is rounded too
+
+    def _each(self, A: Array, M: Array) -> Array:
+        """Column k is M_iᵀA_k, where i is the pattern of response k."""
+        if len(M) == 1:
+            return product(M[0].T, A)
+        result = np.empty((A.shape[1], M.shape[2]))
+        for stack, responses in self._stacks:
+            result[responses] = A.T[responses] @ M[stack]
+        return result.T
 
 
-def _each(A: Array, M: Array) -> Array:
-    """Column k is M_kᵀA_k."""
-    return product(M[0].T, A) if len(M) == 1 else (A.T[:, None] @ M)[:, 0].T
+def _responses_by_pattern(observed: Mask) -> list[list[int]]:
+    """The responses that are observed on the same rows, with the rarest patterns first."""
+    alike: dict[bytes, list[int]] = {}
+    for k, rows in enumerate(observed.T):
+        alike.setdefault(rows.tobytes(), []).append(k)
+    return sorted(alike.values(), key=len)
+
+
+def _is_well_conditioned(A: Array) -> bool:
+    s = np.linalg.svdvals(unit_columns(A))
+    return len(s) == A.shape[1] and s[-1] * MAX_CONDITION > s[0]
+
+
+def _first_dependent(A: Array) -> int:
+    last = A.shape[1] - 1
+    return next((j for j in range(last) if not _is_well_conditioned(A[:, : j + 1])), last)

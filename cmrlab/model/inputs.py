@@ -133,6 +133,14 @@ def read_only(array: AnyArray) -> AnyArray:
     return view
 
 
+class ReadOnlyArrays:
+    """Pickling and deep copies make arrays writable again. This base keeps them read-only."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            vars(self)[name] = read_only(value) if isinstance(value, np.ndarray) else value
+
+
 def as_number(name: str, value: object) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:  # what np.load gives for a scalar
         value = value.item()
@@ -148,9 +156,13 @@ def require_rows_in_step(**tables: Any) -> None:
         first, expected = labelled[0]
         if len(labels) != len(expected) or labels.equals(expected):
             continue
-        known = set(expected)
+        known = {*expected, *map(str, expected)}  # a label is its text, so "7" is 7
         for row, (left, right) in enumerate(zip(expected, labels, strict=True)):
-            if right in known and left != right:
+            if (
+                (right in known or str(right) in known)
+                and left != right
+                and str(left) != str(right)
+            ):
                 raise ValueError(
                     f"The rows of {first} and {name} are out of step: row {row} is labelled "
                     f"{left!r} in {first} and {right!r} in {name}. Pair them by label with "

@@ -1,14 +1,18 @@
 """A model: a loss, a penalty, the columns that the penalty does not see, and what was observed."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from cmrlab.model import inputs
+from cmrlab.model import inputs, labels
 from cmrlab.model.inputs import Indices, Mask
+from cmrlab.model.labels import Names
 from cmrlab.model.terms import checks
+from cmrlab.model.terms.built_in import BuiltIn
+from cmrlab.model.terms.guarded import Guarded
 from cmrlab.model.terms.losses import Calibrated, Huber, Squared
 from cmrlab.model.terms.nuclear import Nuclear
 from cmrlab.model.terms.partial import BesideFree, Masked
@@ -20,7 +24,7 @@ PENALTIES = {kind.__name__: kind for kind in (Rows, Groups, SparseGroup, Elastic
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(inputs.ReadOnlyArrays):
     """The arguments of `Problem` that say what is minimised, once they have been checked."""
 
     loss: Term
@@ -28,6 +32,7 @@ class Model:
     free: Indices  # rising
     observed: Mask | None  # None if everything is
     d: int
+    own_terms: tuple[checks.CheckedTerm, ...] = ()  # the user's, which may change at any time
 
     @classmethod
     def of(
@@ -38,9 +43,19 @@ class Model:
         penalty: Any = None,
         free: Any = (),
         observed: Any = None,
+        features: Sequence[str] | None = None,
+        responses: Sequence[str] | None = None,
     ) -> Self:
+        """Arguments that come with labels are put in the order of `features` and `responses`."""
         n, d, m = shape
-        loss, penalty = as_terms(p, loss, penalty)
+        names = Names(None, *(None if x is None else tuple(x) for x in (features, responses)))
+        loss, penalty = (
+            term.aligned(names) if isinstance(term, BuiltIn) else term
+            for term in as_terms(p, loss, penalty)
+        )
+        if labels.is_labelled(free) and free.dtype == bool:
+            free = labels.arranged("free", free, names, "features")
+        observed = labels.by_response("observed", observed, names)
         if observed is not None and not loss.takes_mask:
             raise ValueError(
                 f"{loss} cannot take `observed`: the proof needs a loss that ignores the signs of "
@@ -49,11 +64,12 @@ class Model:
         model = cls(loss, penalty, _as_free(free, d), _as_observed(observed, (n, m)), d)
         for term in loss, penalty:
             term.require_shape(d, m)
+        own_terms = []
         if not loss.built_in:
-            checks.check_loss(loss, (n, m), model.observed)
+            own_terms.append(checks.CheckedTerm(loss, (n, m), model.observed, is_loss=True))
         if not penalty.built_in and len(model.penalised):
-            checks.check(penalty, (len(model.penalised), m))
-        return model
+            own_terms.append(checks.CheckedTerm(penalty, (len(model.penalised), m)))
+        return replace(model, own_terms=tuple(own_terms))
 
     @cached_property
     def penalised(self) -> Indices:
@@ -62,17 +78,18 @@ class Model:
     @cached_property
     def f(self) -> Term:
         """The loss as a function of the whole residual."""
-        return self.loss if self.observed is None else Masked(self.loss, self.observed)
+        loss = _guarded(self.loss)
+        return loss if self.observed is None else Masked(loss, self.observed)
 
     @cached_property
     def g(self) -> Term:
         """The penalty as a function of the whole of B."""
         if not len(self.free):
-            return self.penalty
+            return _guarded(self.penalty)
         rows = self.penalised
         if not len(rows):
             return BesideFree(Rows(), rows)
-        return BesideFree(self.penalty.restricted(rows), rows)
+        return BesideFree(_guarded(self.penalty.restricted(rows)), rows)
 
     @property
     def is_cmr(self) -> bool:
@@ -107,6 +124,10 @@ class Model:
         return ", ".join(parts)
 
 
+def _guarded(term: Term) -> Term:
+    return term if term.built_in else Guarded(term)
+
+
 def as_terms(p: Any, loss: Any, penalty: Any) -> tuple[Term, Term]:
     """The loss and the penalty that these arguments name."""
     if isinstance(p, Term):
@@ -119,6 +140,7 @@ def as_terms(p: Any, loss: Any, penalty: Any) -> tuple[Term, Term]:
 
 
 def _as_term(role: str, term: Any) -> Term:
+    term = term.term if isinstance(term, Guarded) else term  # as `problem.g` has it
     module, kinds = ("losses", LOSSES) if role == "loss" else ("penalties", PENALTIES)
     if isinstance(term, type) and issubclass(term, Term):
         raise TypeError(f"{role} must be an instance. Did you mean {term.__name__}()?")

@@ -10,7 +10,8 @@ from cmrlab.model.norms import column_norms, conjugate, norm_1p, row_norms, unit
 from cmrlab.model.problem import Problem
 from cmrlab.model.prox import prox_penalty
 
-NEGLIGIBLE = 1e-30  # for p near 1, entries of B can be too small to make a response of
+# For p near 1, entries of B can be so small that a response made of them is lost beside the others.
+NEGLIGIBLE, FAINT = 1e-30, 1e-6  # for any entry, and for the largest of a response
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +61,7 @@ def planted(
     V = rng.normal(size=(r, m))
     V *= (rng.uniform(1.5, 4, r) / row_norms(V, q))[:, None]
     B: Array = np.zeros((d, m))
+    V[:, abs(prox_penalty(V, 1.0, p)).max(axis=0, initial=0) < FAINT] *= p == 1
     B[:r] = prox_penalty(V, 1.0, p)
     G = V - B[:r]
 

@@ -19,7 +19,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cmrlab.model.inputs import EPS, WIDE, WIDE_EPS, Array, Indices, read_only
+from cmrlab.model.inputs import EPS, WIDE, WIDE_EPS, Array, Indices, ReadOnlyArrays, read_only
 from cmrlab.model.norms import column_norms, column_products
 from cmrlab.model.problem import Problem
 
@@ -28,7 +28,7 @@ UNDERFLOW = 1e-300  # more than all the products that underflow can add up to
 SPARSE = 1 / 8  # with fewer non-zero rows than this, it pays to gather their columns of X
 
 
-class PrimalPoint:
+class PrimalPoint(ReadOnlyArrays):
     """A B with the upper bound that it gives. Costs one product XB.
 
     Given `rows`, B is zero elsewhere and `values` holds only those rows, so the cost is theirs.
@@ -44,7 +44,7 @@ class PrimalPoint:
         self.problem, self.values, self.rows = problem, values, rows
         X = problem.design if rows is None else problem.design.columns(rows)
         fit = X.times(values.astype(precision, copy=False))
-        self.residual = (problem.Y - fit).astype(float, copy=False)
+        self.residual = read_only((problem.Y - fit).astype(float, copy=False))
         self._settle(precision)
 
     def _settle(self, precision: Any) -> None:
@@ -122,7 +122,7 @@ class PrimalPoint:
         return PrimalPoint(self.problem, values, rows, WIDE)
 
 
-class DualPoint:
+class DualPoint(ReadOnlyArrays):
     """A guess at U, made feasible, with the lower bound that it gives. Costs one product XᵀU.
 
     No guess means the one that belongs to the start, whose product is formed once for all lams.
@@ -190,6 +190,7 @@ class DualPoint:
         self.lower_bound = float(gain - loss_cost - cost - rounding)
         # About what the bound has lost to rounding, in all.
         self.rounding = rounding + self.room * abs(gain) + (cost - plain_cost)
+        self.rounding += loss_cost - f.conjugate(U) if drift else 0.0
 
     def _most_pressure(self) -> Array:
         error = self._error * self.problem.data.penalty_sensitivity + UNDERFLOW

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmrlab.model import inputs
+from cmrlab.model import inputs, labels
 from cmrlab.model.data import Data, as_design
 from cmrlab.model.design import Design
 from cmrlab.model.inputs import Array, Indices
@@ -17,7 +17,7 @@ from cmrlab.model.terms.term import Term
 LEAST_LAM = inputs.SMALLEST**2
 
 
-class Problem:
+class Problem(inputs.ReadOnlyArrays):
     """Calibrated multivariate regression, with X n×d, Y n×m, B d×m and 1/p + 1/q = 1.
 
         primal:  minimise  F(B) = Σ_k ‖Y_k − X B_k‖₂ + lam Σ_j ‖B_j·‖_p
@@ -31,7 +31,8 @@ class Problem:
     observed  an n×m boolean; where it is false, Y may hold anything
 
     Nothing is centred or scaled. X may be sparse or memory-mapped. A float64 X is not copied, and
-    once it has been changed the problem is refused.
+    once it has been changed the problem is refused. Arguments that come with labels are put in the
+    order of the columns of X and Y.
 
     >>> Problem(X=[[1, 0], [0, 1], [0, 0]], Y=[10, 2.4, 3.2], lam=0.6).objective([7, 0])
     9.2
@@ -102,6 +103,7 @@ class Problem:
     @property
     def lambda_max(self) -> float:
         """The least lam at which B = 0 is optimal."""
+        require_problem(self)
         if len(self.model.free):
             raise ValueError("Free columns must be fitted first, which cmrlab.lambda_max does.")
         return float(self.data.strengths_at_start.max())
@@ -109,14 +111,17 @@ class Problem:
     @property
     def gamma(self) -> float:
         """γ = ‖X‖₂², and 1 if X is 0. It is found once, by a factorisation."""
+        self.design.require_unchanged()
         return self.design.gamma
 
     def times(self, B: ArrayLike) -> Array:
         """XB, for a vector or a matrix with d rows. A race counts this as one product."""
+        B = labels.arranged("B", B, self.data.names, "features")
         return _product(self.design.times, "B", B, self.d, "feature")
 
     def transpose_times(self, U: ArrayLike) -> Array:
         """XᵀU, for a vector or a matrix with n rows. A race counts this as one product."""
+        U = labels.arranged("U", U, self.data.names, "samples")
         return _product(self.design.transpose_times, "U", U, self.n, "sample")
 
     def objective(self, B: ArrayLike) -> float:
@@ -126,7 +131,7 @@ class Problem:
 
     def residual(self, B: Array) -> Array:
         """Y − XB."""
-        if getattr(B, "shape", None) != (self.d, self.m):  # NumPy would broadcast it
+        if type(B) is not np.ndarray or B.shape != (self.d, self.m):  # NumPy would broadcast it
             B = self.as_coefficients("B", B)
         return self.Y - self.design.times(B)
 
@@ -154,7 +159,7 @@ class Problem:
 
     def afresh(self) -> "Problem":
         """The same problem with nothing kept, so that a timed run pays for its factorisations."""
-        return Problem.on(Data(as_design(self.X), self.Y, self.model), self.lam)
+        return Problem.on(Data(as_design(self.X), self.Y, self.model, self.data.free), self.lam)
 
     def restricted(self, rows: Indices) -> "Problem":
         """The problem in which only these rows of B may be non-zero."""
@@ -166,7 +171,13 @@ class Problem:
 
     def as_coefficients(self, name: str, B: ArrayLike) -> Array:
         layout = "one row per feature and one column per response"
+        B = labels.arranged(name, B, self.data.names, "features")
         return inputs.as_shaped(name, B, (self.d, self.m), layout)
+
+    def as_dual_point(self, name: str, U: ArrayLike) -> Array:
+        layout = "one row per sample and one column per response"
+        U = labels.arranged(name, U, self.data.names, "samples")
+        return inputs.as_shaped(name, U, (self.n, self.m), layout)
 
     def _require_range(self) -> None:
         """Refuse what would make a solver overflow or underflow."""
@@ -197,8 +208,15 @@ def _product(by: Callable[[Array], Array], name: str, A: ArrayLike, rows: int, e
 def require_problem(problem: object) -> None:
     """What every public function asks first."""
     if not isinstance(problem, Problem):
-        raise TypeError(f"problem must be a cmrlab.Problem, got {type(problem).__name__}.")
+        kind = type(problem)
+        if kind.__name__ == "Problem" and kind.__module__.startswith("cvxpy"):
+            raise TypeError(
+                "problem must be a cmrlab.Problem, but this one is CVXPY's. State it as "
+                "cmrlab.Problem(X, Y, lam, loss=..., penalty=...)."
+            )
+        raise TypeError(f"problem must be a cmrlab.Problem, got {kind.__name__}.")
     problem.design.require_unchanged()
+    problem.data.follow_own_terms()
 
 
 def require_cmr(problem: Problem, who: str) -> None:

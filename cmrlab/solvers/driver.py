@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from cmrlab.model import hidden_responses
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.method import Goal, Method, State
@@ -18,6 +19,8 @@ Callback: TypeAlias = Callable[[Solution], object]
 # third of the steps so far, up to ten, and in a long run half a percent of them.
 EARLY_PAUSE, USUAL_PAUSE, LATE_PAUSE = 1 / 3, 10, 1 / 200
 NOTICEABLE = 0.01  # the share of an open gap from which room for rounding is worth removing
+LEAST_WAIT = 2000  # steps without progress, before a run counts as stalled
+AT_FLOOR = 4  # a gap within this factor of its rounding margin will not close any further
 
 
 def run(
@@ -31,7 +34,7 @@ def run(
 ) -> Solution:
     """Iterate until the gap is certified or a limit is met. Arguments are trusted."""
     method, goal = method.prepared(problem, goal)
-    record = _Record(problem, start, goal, trace, callback)
+    record = _Record(problem, start, goal, trace, callback, is_inner=False)
     return record.solution(_finish(method, start, record, max_iter))
 
 
@@ -40,7 +43,7 @@ def improve(
 ) -> tuple[Certificate, bool]:
     """A run inside a run: its best point, and whether that meets the goal."""
     method, goal = method.prepared(problem, goal)
-    record = _Record(problem, start, goal, trace=False, callback=None)
+    record = _Record(problem, start, goal, trace=False, callback=None, is_inner=True)
     converged = _finish(method, start, record, max_iter) is Status.CONVERGED
     return record.best, converged
 
@@ -84,10 +87,12 @@ class _Record:
         goal: Goal,
         trace: bool,
         callback: Callback | None,
+        is_inner: bool,
     ) -> None:
         self.problem, self.best, self.t = problem, start, 0
-        self.goal = goal
+        self.goal, self.is_inner = goal, is_inner
         self.tracing, self.callback, self.watched = trace, callback, trace or callback is not None
+        self._milestone = 0, math.inf  # the step at which the gap last fell, and that gap
         self.steps: list[Step] = []
         self.began = perf_counter()
 
@@ -97,14 +102,20 @@ class _Record:
         now = self._certify(state)
         if not math.isfinite(now.primal.loss) or math.isnan(now.primal.penalty + now.lower_bound):
             return Status.DIVERGED
-        dual = now.dual if now.lower_bound > self.best.lower_bound else self.best.dual
-        latest = self._sharpened_if_needed(Certificate(now.primal, dual))
+        # The best dual point may owe its lead to extended precision, which the new one has not had.
+        may_lead = now.lower_bound + now.dual.rounding > self.best.lower_bound
+        latest = self._sharpened_if_needed(now) if may_lead else now
+        if latest.lower_bound <= self.best.lower_bound:
+            latest = self._sharpened_if_needed(Certificate(latest.primal, self.best.dual))
         proved, dual = self._proves(latest), latest.dual
         # The latest B is preferred: an earlier one may be a warm start without exact zeros.
-        keep_latest = proved or now.objective <= self.best.objective
+        is_last = not proved and self._is_beyond_precision(latest)
+        keep_latest = proved or is_last or now.objective <= self.best.objective
         self.best = latest if keep_latest else Certificate(self.best.primal, dual)
         stop = self.watched and self._report(now, perf_counter() if on_the_clock else entered)
-        return Status.CONVERGED if proved else Status.CALLBACK if stop else None
+        if proved or stop:
+            return Status.CONVERGED if proved else Status.CALLBACK
+        return Status.PRECISION if is_last else Status.STALLED if self._has_stalled() else None
 
     def conclude(self, status: Status) -> Status:
         if not self._proves(self.best) and self.best.rounding > NOTICEABLE * self.best.absolute_gap:
@@ -123,7 +134,38 @@ class _Record:
         return Certificate.within_run(problem, *state)
 
     def _allowed(self, certificate: Certificate) -> float:
-        return self.goal.absolute_tol or self.goal.tol * certificate.objective
+        """The largest absolute gap that meets the goal."""
+        goal = self.goal
+        if goal.tol == math.inf:
+            return goal.absolute_tol
+        allowed = min(goal.tol * certificate.objective, goal.absolute_tol)
+        if certificate.absolute_gap - certificate.rounding <= allowed and (
+            limit := self._limit(certificate)
+        ):
+            return min(allowed, limit.gap)
+        return allowed
+
+    def _limit(self, certificate: Certificate) -> hidden_responses.Limit | None:
+        return None if self.is_inner else hidden_responses.limit(certificate.primal, self.goal.tol)
+
+    def _has_stalled(self) -> bool:
+        """Whether the absolute accuracy is met, and twice the steps have not narrowed the gap."""
+        (t, gap), now = self._milestone, self.best.absolute_gap
+        if now < (1 - NOTICEABLE) * gap:
+            self._milestone = self.t, now
+            return False
+        return now <= self.goal.absolute_tol < math.inf and self.t > 2 * t + LEAST_WAIT
+
+    def _is_beyond_precision(self, certificate: Certificate) -> bool:
+        """Whether tol is met, and only rounding keeps the gap too large for some response."""
+        floor = self.problem.data.last_digits * certificate.objective
+        return (
+            self.t > 0
+            and certificate.gap <= self.goal.tol < math.inf
+            and certificate.absolute_gap <= AT_FLOOR * certificate.rounding
+            and (limit := self._limit(certificate)) is not None
+            and limit.gap < AT_FLOOR * floor
+        )
 
     def _proves(self, certificate: Certificate) -> bool:
         return certificate.absolute_gap <= self._allowed(certificate) < math.inf

@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 from cmrlab.model.points import DualPoint
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.term import Term
+from cmrlab.solvers.method import time_left
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 
-TIGHTEST, MAX_STEPS = 20, 3_000  # of the fit of the free columns alone
+MAX_STEPS, FURTHER_STEPS = 3_000, 50  # of the fit of the free columns alone
+TIGHTEST = 20  # the least gap that can be proved, over the relative rounding error of F
 
 
 def lambda_max(
@@ -36,24 +38,37 @@ def lambda_max(
     )
 
 
-def lambda_max_of(problem: Problem) -> float:
-    if fit := free_fit(problem):
+def lambda_max_of(problem: Problem, deadline: float = math.inf) -> float:
+    if fit := free_fit(problem, deadline):
         strongest = float(DualPoint(problem, fit.U).pressure.max()) * problem.lam
     else:
-        strongest = problem.lambda_max
+        strongest = float(problem.data.strengths_at_start.max())
     if strongest == math.inf:
         raise ValueError(f"No lam makes B zero under {problem.g}, so there is no lambda_max.")
     return strongest
 
 
-def free_fit(problem: Problem) -> Solution | None:
+def free_fit(problem: Problem, deadline: float = math.inf) -> Solution | None:
     """The answer from lambda_max on, if there are free columns."""
     if not len(free := problem.model.free):
         return None
-    # As tight as can be proved, since one outlier may be nearly all of the objective.
-    tol = TIGHTEST * problem.data.last_digits
-    steps = 0 if problem.model.loss.isotropic else MAX_STEPS  # the start is the least-squares fit
-    fit = solve_quietly(problem.restricted(free), "admm", tol, steps)
+    part = problem.restricted(free)
+    if problem.model.loss.isotropic:  # the start is the least-squares fit
+        fit = solve_quietly(part, "admm", max_iter=0)
+    else:
+        fit = _robust_fit(part, deadline)
     B = np.zeros((problem.d, problem.m))
     B[free] = fit.B
     return replace(fit, B=B)
+
+
+def _robust_fit(problem: Problem, deadline: float) -> Solution:
+    """U is only as good as the root of the gap, so a few more steps follow the usual accuracy."""
+    if data := problem.data.without_outliers:
+        tame = _robust_fit(Problem.on(data, problem.lam), deadline)
+        gradient = problem.f.subgradient(problem.residual(tame.B))
+        if np.allclose(gradient, problem.f.subgradient(data.Y - problem.times(tame.B)), 1e-3, 0):
+            return tame  # the cut has not moved the fit, and has saved its digits
+    fit = solve_quietly(problem, "admm", None, MAX_STEPS, time_left(deadline))
+    tightest = TIGHTEST * problem.data.last_digits
+    return solve_quietly(problem, "admm", tightest, FURTHER_STEPS, time_left(deadline), fit)

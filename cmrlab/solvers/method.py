@@ -19,15 +19,16 @@ class Goal(NamedTuple):
 
     tol: float  # the relative gap to certify
     deadline: float = math.inf  # a reading of time.perf_counter
-    absolute_tol: float | None = None  # a bound on objective − lower_bound, in the place of tol
+    absolute_tol: float = math.inf  # a bound on objective − lower_bound
     aim: float | None = None  # a gap below tol that is worth having, where it costs little
+    is_default: bool = False  # nobody asked for this tol, so a solver's own accuracy replaces it
 
     @property
     def is_overdue(self) -> bool:
         return perf_counter() >= self.deadline
 
 
-USUAL_GOAL = Goal(tol=1e-8)
+USUAL_GOAL = Goal(tol=1e-8, is_default=True)
 
 
 def deadline_after(max_time: float | None) -> float:

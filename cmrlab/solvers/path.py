@@ -29,7 +29,7 @@ def solve_path(
     Y: ArrayLike,
     lams: Iterable[float] | None = None,
     p: float = 2,
-    tol: float = 1e-8,
+    tol: float | None = None,
     solver: str | Solver = "auto",
     progress: bool = True,
     *,
@@ -47,7 +47,7 @@ def solve_path(
     """
     deadline = deadline_after(max_time)
     problem = Problem(X, Y, 1.0, p, loss=loss, penalty=penalty, free=free, observed=observed)
-    values = as_lams(problem, lams)
+    values = as_lams(problem, lams, deadline)
     order = np.argsort(-values, kind="stable")
     path = _with_warnings(problem, follow(problem, values[order], tol, solver, deadline), tol)
     solutions = with_progress(path, len(values), "lam", progress)
@@ -60,7 +60,7 @@ def iter_path(
     Y: ArrayLike,
     lams: Iterable[float] | None = None,
     p: float = 2,
-    tol: float = 1e-8,
+    tol: float | None = None,
     solver: str | Solver = "auto",
     *,
     loss: Term | None = None,
@@ -75,7 +75,10 @@ def iter_path(
     """
     deadline = deadline_after(max_time)
     problem = Problem(X, Y, 1.0, p, loss=loss, penalty=penalty, free=free, observed=observed)
-    values, tol = as_lams(problem, lams), inputs.as_tolerance(tol)
+    values, tol = (
+        as_lams(problem, lams, deadline),
+        None if tol is None else inputs.as_tolerance(tol),
+    )
     return _with_warnings(problem, follow(problem, values, tol, as_solver(solver), deadline), tol)
 
 
@@ -90,14 +93,16 @@ def lambda_grid(lambda_max: float, count: int = 50, ratio: float = 1e-2) -> Arra
 def follow(
     problem: Problem,
     lams: Iterable[float],
-    tol: float,
+    tol: float | None,
     solver: str | Solver = "auto",
     deadline: float = math.inf,
 ) -> Iterator[Solution]:
     """The path of any problem, without warnings. Its lams share products and factorisations."""
     earlier, last, standing = None, None, None
     for lam in lams:
-        guess: WarmStart = _continued(problem, earlier, last, lam) if last else free_fit(problem)
+        guess: WarmStart = (
+            _continued(problem, earlier, last, lam) if last else free_fit(problem, deadline)
+        )
         at_lam = problem.with_lam(lam)
         if last and guess is last and last.n_iter == 0 and last.B.any():
             # An answer that has stood once may stand to the end, so its products are kept.
@@ -145,7 +150,9 @@ def _continued(problem: Problem, earlier: Solution | None, last: Solution, lam: 
     return replace(last, B=B, U=last.U + reach * (last.U - earlier.U))
 
 
-def _with_warnings(problem: Problem, path: Iterator[Solution], tol: float) -> Iterator[Solution]:
+def _with_warnings(
+    problem: Problem, path: Iterator[Solution], tol: float | None
+) -> Iterator[Solution]:
     is_late = False  # then one warning is enough
     for solution in path:
         if not (solution.converged or is_late):
@@ -154,9 +161,9 @@ def _with_warnings(problem: Problem, path: Iterator[Solution], tol: float) -> It
         yield solution
 
 
-def as_lams(problem: Problem, lams: Iterable[float] | None) -> Array:
+def as_lams(problem: Problem, lams: Iterable[float] | None, deadline: float = math.inf) -> Array:
     if lams is None:
-        return lambda_grid(lambda_max_of(problem))
+        return lambda_grid(lambda_max_of(problem, deadline))
     if not np.iterable(lams):
         raise TypeError(f"lams must be a sequence of numbers, got {lams!r}.")
     values = np.array([inputs.as_positive("each of lams", lam) for lam in lams])

@@ -17,6 +17,8 @@ class Status(StrEnum):
     MAX_TIME = "max_time"
     DIVERGED = "diverged"  # an iterate held NaN or infinity
     SOLVER_STOPPED = "solver_stopped"  # by a rule of its own, such as a small change
+    PRECISION = "precision"  # doubles cannot resolve a small response beside the rest
+    STALLED = "stalled"  # APG met its epsilon, and its smoothing keeps it from the tol beside that
     CALLBACK = "callback"
     RUNNING = "running"  # seen only by a callback
 

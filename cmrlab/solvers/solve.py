@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmrlab.model import inputs
+from cmrlab.model import hidden_responses, inputs
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import EPS
 from cmrlab.model.norms import column_norms
@@ -15,7 +15,7 @@ from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem, require_problem
 from cmrlab.solvers.catalogue import AnySolver, as_solver
 from cmrlab.solvers.driver import Callback, run
-from cmrlab.solvers.method import Goal, deadline_after
+from cmrlab.solvers.method import USUAL_GOAL, Goal, deadline_after
 from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
 
 WarmStart: TypeAlias = ArrayLike | Solution | Certificate | None
@@ -29,6 +29,7 @@ _ADVICE = {
     Status.MAX_TIME: "it used up its time; raise max_time or tol",
     Status.DIVERGED: "an iterate held NaN or infinity; its step may be too long",
     Status.SOLVER_STOPPED: "the solver stopped by a rule of its own; raise tol if this gap will do",
+    Status.STALLED: "the smoothing that epsilon sets is too coarse for tol; lower epsilon",
     Status.CALLBACK: "the callback stopped it",
 }
 
@@ -36,7 +37,7 @@ _ADVICE = {
 def solve(
     problem: Problem,
     solver: AnySolver = "auto",
-    tol: float = 1e-8,
+    tol: float | None = None,
     max_iter: int | None = None,
     max_time: float | None = None,
     start: WarmStart = None,
@@ -47,6 +48,7 @@ def solve(
 
     solver    a name such as "auto", "admm" or "apg"; any object with an `iterate` method; or
               a function (X, Y, lam, p) -> B
+    tol       None means 1e-8, or else the absolute accuracy of APG(epsilon=...) alone
     max_iter  None means the solver's own finite budget
     max_time  in seconds
     start     a d×m array, or an earlier Solution or Certificate, whose U is then used as well
@@ -68,7 +70,7 @@ def solve(
 def solve_quietly(
     problem: Problem,
     solver: AnySolver = "auto",
-    tol: float = 1e-8,
+    tol: float | None = None,
     max_iter: int | None = None,
     max_time: float | None = None,
     start: WarmStart = None,
@@ -79,23 +81,27 @@ def solve_quietly(
     require_problem(problem)
     if callback is not None and not callable(callback):
         raise TypeError(f"callback must be a function, got {callback!r}.")
-    tol = inputs.as_tolerance(tol)
+    goal = USUAL_GOAL if tol is None else Goal(inputs.as_tolerance(tol))
     steps = None if max_iter is None else inputs.as_count("max_iter", max_iter)
-    goal = Goal(tol, deadline_after(max_time))
-    method, point = as_solver(solver), _starting_point(problem, start, tol)
+    goal = goal._replace(deadline=deadline_after(max_time))
+    method, point = as_solver(solver), _starting_point(problem, start, goal.tol)
     if _is_fitted_by_free_columns(problem):
         point, steps = Certificate.at_start(problem), 0
     solution = run(problem, method, point, goal, steps, trace, callback)
     if callback is not None or not isinstance(solver, str):  # the caller's own code has run
-        require_problem(problem)
+        problem.design.require_unchanged()
+    if problem.data.follow_own_terms():
+        raise ValueError(
+            f"A term of {problem} changed during the run, so its bounds prove nothing."
+        )
     return solution
 
 
-def warn_if_open(problem: Problem, solution: Solution, tol: float) -> None:
+def warn_if_open(problem: Problem, solution: Solution, tol: float | None) -> None:
     if not solution.converged:
         warnings.warn(
             f"The run on {problem} ended at a gap of {solution.gap:.1e} after "
-            f"{solution.n_iter} iterations: {_cause(problem, solution, tol)}.",
+            f"{solution.n_iter} iterations: {_cause(problem, solution, tol or USUAL_GOAL.tol)}.",
             ConvergenceWarning,
             stacklevel=3,
         )
@@ -116,6 +122,16 @@ def _cause(problem: Problem, solution: Solution, tol: float) -> str:
         return _ADVICE[solution.status]
     if _is_fitted_by_free_columns(problem):
         return "the free columns fit Y to its last digits, so what is left is rounding"
+    if solution.gap <= tol and (
+        limit := hidden_responses.limit(PrimalPoint.of(problem, solution.B), tol)
+    ):
+        beyond = "double precision cannot close it further"
+        return (
+            f"that is {solution.objective - solution.lower_bound:.1e} in absolute terms, "
+            f"and response {limit.response} needs {limit.gap:.1e}, as it is so small a part of the "
+            f"objective; {_ADVICE.get(solution.status, beyond).split(';')[0]}. Put the responses "
+            "in comparable units, and cut back any huge outlier"
+        )
     if ratio > RESOLVED and solution.gap <= 100 * EPS * ratio:
         return (
             f"the norm of column {column} of X is {norms[column] / problem.lam:.0e} times lam, so "
@@ -130,7 +146,7 @@ def _starting_point(problem: Problem, start: WarmStart, tol: float) -> Certifica
     given, U = (start.B, start.U) if isinstance(start, Solution | Certificate) else (start, None)
     if given is None or not (B := problem.as_coefficients("start", given)).any():
         return Certificate.at_start(problem)
-    lambda_max = math.inf if len(problem.model.free) else problem.lambda_max
+    lambda_max = math.inf if len(problem.model.free) else problem.data.strengths_at_start.max()
     if problem.lam >= lambda_max * (1 - 4 * EPS):
         return Certificate.at_start(problem)  # from lambda_max on, this is the proof already
     if U is not None and U.shape != problem.Y.shape:

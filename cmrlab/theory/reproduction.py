@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
 from cmrlab.display import Displayed, Table
 from cmrlab.model import inputs
 from cmrlab.model.inputs import Array
 from cmrlab.progress import with_progress
 from cmrlab.theory import simulation
+from cmrlab.theory.one_thread import one_blas_thread
 from cmrlab.theory.simulation import Errors, Method, Noise, Reading
 
 if TYPE_CHECKING:
@@ -119,8 +119,9 @@ def reproduce(
     inputs.require_choice("reading", reading, get_args(Reading))
     count = inputs.as_count("repetitions", repetitions, least=2)
     seeds = np.random.SeedSequence(inputs.as_count("seed", seed)).spawn(count)
-    runs = Parallel(n_jobs, return_as="generator")(delayed(_repeat)(s, reading) for s in seeds)
-    results = np.array(list(with_progress(runs, count, "repetitions", progress)))
+    with one_blas_thread():
+        runs = Parallel(n_jobs, return_as="generator")(delayed(_repeat)(s, reading) for s in seeds)
+        results = np.array(list(with_progress(runs, count, "repetitions", progress)))
     by_setting = dict(zip(PUBLISHED, results.swapaxes(0, 1), strict=True))
     errors = {setting: values[:, :3] for setting, values in by_setting.items()}
     lams = {setting: values[:, 3] for setting, values in by_setting.items()}
@@ -130,7 +131,7 @@ def reproduce(
 def _repeat(seed: np.random.SeedSequence, reading: Reading) -> list[tuple[float, ...]]:
     """Every setting on the same X and standardised noise, so that comparisons are paired."""
     results: list[tuple[float, ...]] = []
-    with threadpool_limits(1):  # BLAS rounds differently with more threads
+    with one_blas_thread():  # for a worker in another process
         for noise, sigma_max, method in PUBLISHED:
             sigma = simulation.noise_levels(sigma_max, noise, reading)
             solution = simulation.fit(method, sigma, seed)

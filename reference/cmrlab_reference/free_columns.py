@@ -1,6 +1,9 @@
 """The span of the columns X₀ that the penalty does not see. A dual point is orthogonal to it."""
 
+from fractions import Fraction
+
 import numpy as np
+from numpy.typing import NDArray
 
 from .inputs import Mask, Matrix
 from .norms import WIDE, WIDE_EPS, column_lengths
@@ -14,7 +17,9 @@ class Span:
 
     def __init__(self, X0: Matrix, rows: Mask, where: str = "") -> None:
         self.X0 = X0 * rows[:, None]
-        self.T = _orthonormaliser(self.X0, where).astype(WIDE)
+        used = _spanning(self.X0) if where else np.arange(X0.shape[1])
+        self.T = np.zeros((X0.shape[1], len(used)), WIDE)
+        self.T[used] = _orthonormaliser(self.X0[:, used], where)
         self.Q = self.X0 @ self.T
         self._Q_error = sum(X0.shape) * WIDE_EPS * np.abs(self.Q) + product_error(self.X0, self.T)
 
@@ -62,6 +67,19 @@ class FreeColumns:
 def product_error(A: Matrix, B: Matrix) -> Matrix:
     """A bound on the rounding of A @ B in the wide type."""
     return (len(B) + 1) * WIDE_EPS * (np.abs(A) @ np.abs(B))
+
+
+def _spanning(X0: Matrix) -> NDArray[np.intp]:
+    """Columns that span all the others exactly. On a response's own rows, fewer may do."""
+    lengths = column_lengths(X0)
+    if np.linalg.cond(X0 / np.where(lengths > 0, lengths, 1)) < LARGEST_CONDITION:
+        return np.arange(X0.shape[1])
+    A, used = np.vectorize(Fraction)(np.unique(X0, axis=0)), []
+    for j in range(A.shape[1]):  # Gaussian elimination, in rational numbers
+        if len(pivots := np.flatnonzero(A[:, j])):
+            A = A - np.outer(A[:, j] / A[pivots[0], j], A[pivots[0]])
+            used.append(j)
+    return np.array(used, np.intp)
 
 
 def _orthonormaliser(X0: Matrix, where: str) -> Matrix:

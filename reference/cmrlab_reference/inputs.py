@@ -1,5 +1,6 @@
 """Turn what the caller gave into floats, or say what is wrong with it."""
 
+from itertools import combinations
 from numbers import Real
 from typing import Any
 
@@ -12,6 +13,8 @@ Mask = NDArray[np.bool_]
 
 def data(X: ArrayLike, Y: ArrayLike, observed: ArrayLike | None) -> tuple[Matrix, Matrix, Mask]:
     """Copies of X (n, d) and Y (n, m) in doubles, and the mask. Y is 0 where it is not observed."""
+    _require_same_labels("index", X=X, Y=Y, observed=observed)
+    _require_same_labels("columns", Y=Y, observed=observed)
     X, Y = _finite("X", _array("X", X)), _array("Y", Y)
     if X.ndim != 2:
         raise ValueError(f"X must be 2-D, got shape {X.shape}.")
@@ -40,12 +43,32 @@ def free_mask(free: ArrayLike, d: int) -> Mask:
 
 def positives(name: str, values: ArrayLike) -> Matrix:
     """One positive number or several, as a vector."""
+    require_unlabelled(name, values)
     array = np.atleast_1d(_finite(name, _array(name, values)))
     if array.ndim != 1:
         raise ValueError(f"{name} must be a number or 1-D, got shape {array.shape}.")
     if (array <= 0).any():
         raise ValueError(f"{name} must be positive, got {array.min()}.")
     return array
+
+
+def require_unlabelled(name: str, values: Any) -> None:
+    """A term's settings go by position here, so a pandas Series with labels is refused."""
+    if hasattr(values, "iloc") and list(values.index) != list(range(len(values))):
+        raise ValueError(f"{name} has labels, which are not read. Order it, and pass .to_numpy().")
+
+
+def _require_same_labels(axis: str, **tables: Any) -> None:
+    """pandas objects are paired by position, so a label that two share must be in one place."""
+    found = {
+        name: [str(label) for label in getattr(A, axis)]
+        for name, A in tables.items()
+        if hasattr(A, "iloc") and hasattr(A, axis)
+    }
+    for (first, left), (second, right) in combinations(found.items(), 2):
+        shared = set(left) & set(right)
+        if any(a != b and shared & {a, b} for a, b in zip(left, right, strict=False)):
+            raise ValueError(f"{first}.{axis} and {second}.{axis} are in different orders.")
 
 
 def positive(name: str, value: float) -> float:

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import cones
 from .cones import Cones
-from .inputs import Matrix, exponent, positive, positives, real
+from .inputs import Matrix, exponent, positive, positives, real, require_unlabelled
 from .norms import EPS, WIDE, distances_to_ball, dual_exponent, row_norms
 from .nuclear import Nuclear
 from .term import Form, Number, Scale, Shape, Term
@@ -70,6 +70,7 @@ class Groups(Term):
     is_penalty = True
 
     def __init__(self, labels: ArrayLike, weights: ArrayLike | None = None) -> None:
+        require_unlabelled("labels", labels)
         self.labels = np.array(labels)
         if self.labels.ndim != 1:
             raise ValueError(f"labels must be 1-D, got shape {self.labels.shape}.")

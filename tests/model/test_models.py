@@ -171,6 +171,9 @@ def test_a_function_is_told_what_is_missing_and_races_on_the_model():
     assert cmrlab.race([mine, "admm", "apg-fixed"], problem).results.reached.all()
 
 
+NEARLY_CONSTANT = np.where(OBSERVED[:, 1], 1 + 1e-10 * X[:, 0], 5)  # on the rows of response 1
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -188,10 +191,9 @@ def test_a_function_is_told_what_is_missing_and_races_on_the_model():
         ({"free": [0.5]}, "by number"),
         ({"free": [0, 1], "X": np.c_[np.ones(30), 1 + 1e-9 * X]}, "linearly dependent"),
         ({"free": [0], "X": np.c_[np.zeros(30), X]}, "zero or linearly"),
-        ({"free": [0], "observed": OBSERVED * [True, False, True]}, "Response 1 has 0 observed"),
         (
-            {"free": [0], "X": np.c_[~OBSERVED[:, 1], X], "observed": OBSERVED},
-            "where response 1 is",
+            {"free": [0, 1], "X": np.c_[np.ones(30), NEARLY_CONSTANT, X], "observed": OBSERVED},
+            "Free column 1 .* where response 1 is",
         ),
         ({"free": [1, 0, 0]}, "each column once"),
         ({"observed": OBSERVED.T}, r"Y's shape \(30, 3\)"),

@@ -29,7 +29,10 @@ def test_solve_is_true_in_exact_arithmetic(problem, solver, as_sparse):
         problem = Problem(sparse.csc_array(problem.X), problem.Y, problem.lam, problem.p)
     s = solve(problem, solver, max_iter=2 if solver == "auto" else 100, max_time=0.1)
     exact.assert_exactly_true(problem, s)
-    assert s.converged == (s.gap <= 1e-8)
+    sizes = np.linalg.norm(problem.Y, axis=0)
+    assert s.converged <= (s.gap <= 1e-8)
+    if s.objective - s.lower_bound <= 1e-3 * sizes[sizes > 0].min(initial=np.inf):
+        assert s.converged == (s.gap <= 1e-8)
 
 
 @given(exact.hurtful_problems(), st.sampled_from([0, 1e-15, 1e-9, 1e-3, 1e200]), st.booleans())

@@ -308,7 +308,11 @@ def test_a_gauge_that_is_too_small_makes_the_bounds_cross():
         ({"free": [True]}, TypeError, "free must list the numbers"),
         ({"X": X0 + 1e9, "free": [0, 1]}, ValueError, "dependent or nearly so"),
         ({"X": 0 * X0, "free": [0]}, ValueError, "dependent or nearly so"),
-        ({"free": [0], "observed": OBSERVED & [True, False, True]}, ValueError, "of response 1"),
+        (
+            {"X": X0 + 1e9 * OBSERVED[:, [1]], "free": [0, 1], "observed": OBSERVED},
+            ValueError,
+            "nearly so",
+        ),
         ({"loss": penalties.Rows()}, TypeError, "loss must be from"),
         ({"penalty": losses.Squared()}, TypeError, "penalty must be from"),
         ({"p": 1, "penalty": penalties.Rows()}, ValueError, "only one of the two"),

@@ -88,7 +88,7 @@ def test_each_backend_confirms(name):
     def confirm(problem):
         solver = choose_solver(problem)
         max_iter = ADMM_STEPS if name.startswith(("admm-", "pdhg", "subgradient")) else None
-        s = cmrlab.solve(problem, solver, tol or 1e-8, max_iter)  # epsilon takes the place of tol
+        s = cmrlab.solve(problem, solver, tol, max_iter)  # without a tol, epsilon decides
         assert s.converged
 
         def within_promise(F, bracket):

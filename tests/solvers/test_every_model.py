@@ -75,7 +75,7 @@ def test_the_reference_confirms(name):
     def confirm(problem):
         solver = choose_solver(problem)
         steps = 1_000_000 if name == "subgradient" else None  # its steps shrink as 1/√t
-        s, r = cmrlab.solve(problem, solver, tol or 1e-8, steps), bracket(problem)
+        s, r = cmrlab.solve(problem, solver, tol, steps), bracket(problem)
         assert r.objective * (1 - CLOSED) <= r.lower_bound, r
         assert s.lower_bound <= r.objective
         assert r.lower_bound <= s.objective

@@ -120,3 +120,13 @@ def test_the_plot_names_rows_as_they_enter():
     ax = cmrlab.plot.path(path, names=["late", "early"], ax=Figure().subplots())
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["early", "late"]
     assert ax.lines[0].get_ydata()[:2] == pytest.approx([0, 7], abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::cmrlab.ConvergenceWarning")
+def test_the_time_limit_holds_for_the_fit_of_the_free_columns(monkeypatch):
+    rng, steps, prox = np.random.default_rng(0), [], cmrlab.losses.Huber.prox
+    X, Y = rng.normal(size=(50, 4)), 100 * rng.normal(size=(50, 3))
+    monkeypatch.setattr(cmrlab.losses.Huber, "prox", lambda *a: steps.append(1) or prox(*a))
+    monkeypatch.setattr("cmrlab.solvers.method.perf_counter", lambda: float(len(steps)))
+    cmrlab.solve_path(X, Y, loss=cmrlab.losses.Huber(1), free=[0, 1], max_time=5)
+    assert len(steps) == 5  # the clock counts them

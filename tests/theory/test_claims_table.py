@@ -1,5 +1,6 @@
 """All 28 checks hold, their wrong variants are rejected, and a broken library is noticed."""
 
+import io
 import math
 import re
 from dataclasses import replace
@@ -14,6 +15,7 @@ from cmrlab import ADMM
 from cmrlab.losses import Calibrated
 from cmrlab.theory import claims
 from cmrlab.theory.claims import Inequality
+from cmrlab.theory.claims.table import CHECKS
 
 ATTAINED = [2, 3, 4, 5, 7, 10, 11, 13, 14, 15, 16, 17, 20, 23, 24, 26]
 
@@ -136,3 +138,11 @@ def test_the_map_of_equations_cites_only_what_exists_and_leaves_nothing_out():
         resolve_name(f"cmrlab.theory.claims.{name}")
     listed = set(re.findall(r"\(([AB]\.\d+)\)", " ".join(row[0] for row in rows)))
     assert listed == {f"A.{i}" for i in range(1, 13)} | {f"B.{i}" for i in range(1, 27)}
+
+
+def test_a_report_prints_to_a_stream_that_lacks_greek(monkeypatch):
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    report = claims.check_all(only=["C2", "C8"])
+    print(report, report["C2"].claims[0].results[0], flush=True)
+    assert b"Verdict: passed" in stream.buffer.getvalue()
+    assert all(check.summary.encode("cp1252") for check in CHECKS.values())

@@ -1,7 +1,12 @@
+import threading
+import time
+from types import SimpleNamespace
+
 import cvxpy as cp
 import joblib
 import numpy as np
 import pytest
+import threadpoolctl
 
 import cmrlab
 from cmrlab import datasets
@@ -84,6 +89,28 @@ def assert_identical(one, other):
 
 def test_the_number_of_workers_changes_nothing(small):
     assert_identical(small, reproduce(repetitions=2, n_jobs=2))
+
+
+def test_threads_leave_the_limit_on_blas_as_it_was(monkeypatch):
+    both_in, limits, seen = threading.Barrier(2, timeout=20), set(), set()
+
+    def blas_threads():
+        return [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+
+    def fit(method, sigma, seed):
+        """The thread that enters second is the last to leave."""
+        if seed.spawn_key not in seen:
+            seen.add(seed.spawn_key)
+            time.sleep(0.5 * both_in.wait())
+        limits.update(blas_threads())
+        return SimpleNamespace(B=datasets.true_coefficients(), lam=1.0)
+
+    monkeypatch.setattr(simulation, "fit", fit)
+    with threadpoolctl.threadpool_limits(2), joblib.parallel_config(backend="threading"):
+        before = blas_threads()
+        reproduce(repetitions=2, n_jobs=2)
+        assert 2 in before
+        assert (limits, blas_threads()) == ({1}, before)
 
 
 @pytest.mark.filterwarnings("default")

@@ -1,20 +1,23 @@
 """What the built-in terms have in common: they are their settings, and nothing can change them."""
 
 import dataclasses
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from cmrlab.model import inputs
+from cmrlab.model import inputs, labels
 from cmrlab.model.inputs import Array
+from cmrlab.model.labels import Axis, Labels, Names
 from cmrlab.model.terms.term import Term
 
 
-class BuiltIn(Term):
+class BuiltIn(inputs.ReadOnlyArrays, Term):
     """A frozen dataclass. Solvers, the reference and saved certificates know it by its name."""
 
     built_in = True
     relative_error = 0.0
+    _axis: Axis = "features"  # of the data, along which its lists of settings run
+    _index: Labels | None = None  # the labels of those lists, if they came as a Series
 
     def __init_subclass__(cls) -> None:
         if not cls.__module__.startswith("cmrlab."):
@@ -29,12 +32,25 @@ class BuiltIn(Term):
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {field.name: getattr(self, field.name) for field in fields if field.init}
 
+    def aligned(self, names: Names) -> Self:
+        """The same term, with settings that came with labels in the order of the data's."""
+        if self._index is None:
+            return self
+        lists = {name: x for name, x in self.settings.items() if isinstance(x, np.ndarray)}
+        places = labels.order(
+            " and ".join(lists), self._index, getattr(names, self._axis), self._axis
+        )
+        moved = {name: x if places is None else x[places] for name, x in lists.items()}
+        return type(self)(**self.settings | moved)
+
     def _set(self, **settings: Any) -> None:
         for name, value in settings.items():
             object.__setattr__(self, name, value)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, BuiltIn) or type(self) is not type(other):
+            return False
+        if self._index != other._index:
             return False
         return all(np.array_equal(x, other.settings[name]) for name, x in self.settings.items())
 

@@ -7,6 +7,7 @@ mistake rarely survives, and a false lower bound needs a dual point that can be 
 import math
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from numbers import Real
 from typing import Any
@@ -14,13 +15,60 @@ from typing import Any
 import numpy as np
 
 from cmrlab.model.inputs import EPS, Array, Mask
-from cmrlab.model.terms.term import InvalidTerm, Term
+from cmrlab.model.terms.term import InvalidTerm, Norm, Term
 
 TOLERANCE = 1e-9
 SCALES = 1.0, 1e-3, 1e3  # of the random points, since a term may change its form with size
 SHARES = 0.3, 0.03, 0.9  # of the t at which the prox of a norm is about to reach zero
 SMALL = 1e-6  # a prox this much smaller than its argument is mostly rounding
+UNCHANGED = 1e-14  # a sum may round differently from one call to the next
+INEXACT = 1e-3  # a smaller discrepancy is more likely an early stop than a wrong formula
 SHOWN = 60  # entries of a counter-example that are printed in full
+
+SEMINORM = (
+    "no t makes prox(W, t) zero, so it is a seminorm: zero on some A that is not zero. A Norm must "
+    "see every entry, and every direction; list unpenalised rows in free, or add a small norm to it"
+)
+
+
+class CheckedTerm:
+    """A user's term that has passed the checks, with a fingerprint of its answers at the time.
+
+    Its settings may be anywhere, even in a global variable, so only its answers can show a change.
+    """
+
+    def __init__(
+        self,
+        term: Term,
+        shape: tuple[int, int],
+        observed: Mask | None = None,
+        is_loss: bool = False,
+    ) -> None:
+        self.term, self.shape = term, shape
+        self._check = partial(check_loss if is_loss else check, term, shape, observed)
+        self._check()
+        self._answers = self._fingerprint()
+        self.changes = 0
+
+    def check_if_changed(self) -> None:
+        if not np.allclose(answers := self._fingerprint(), self._answers, rtol=UNCHANGED, atol=0):
+            _audit_at_random(self.term, self.shape)  # a false bound is the plainest counter-example
+            self._check()
+            self._answers, self.changes = answers, self.changes + 1
+
+    def _fingerprint(self) -> Array:
+        term, rng, answers = self.term, np.random.default_rng(1), []
+        point, weights = rng.normal(size=self.shape), rng.uniform(1, 2, self.shape)
+        with np.errstate(all="ignore"):
+            for scale in SCALES:
+                A = scale * point
+                size = _finite_size(term, A)
+                Z = _prox(term, A, SHARES[0] * float(np.vdot(A, A)) / (size or scale * A.size))
+                answers += [size, _value(term, Z), float(np.vdot(weights, Z * Z))]
+                if type(term).gauge is not Norm.gauge:  # that one follows from the other two
+                    answers.append(gauge := _number(term, "gauge", A))
+                    answers.append(_number(term, "conjugate", A / max(2 * gauge, 1)))
+        return np.array(answers)
 
 
 def check_loss(term: Term, shape: tuple[int, int], observed: Mask | None) -> None:
@@ -36,24 +84,29 @@ def check(term: Term, shape: tuple[int, int], observed: Mask | None = None) -> N
     """Raise InvalidTerm unless the term is consistent at random points of this shape."""
     rng, zero = np.random.default_rng(0), np.zeros(shape)
     with np.errstate(all="ignore"):
-        if _value(term, zero) != 0 or _prox(term, zero, 1.0).any():
-            raise _invalid(term, "value(A) and prox(A, t) must be zero at zero", A=zero, t=1.0)
+        if error := max(_value(term, zero), float(abs(_prox(term, zero, 1.0)).max())):
+            rule = "value(A) and prox(A, t) must be zero at zero"
+            raise _invalid(term, rule, error, A=zero, t=1.0)
         for scale, share in product(SCALES, SHARES):
             A = scale * rng.normal(size=shape) * rng.uniform(0.2, 2, (shape[0], 1))
-            size = next(
-                (x for V in (A, abs(A), -abs(A)) if 0 < (x := _value(term, V)) < math.inf), 0
-            )
-            t = share * float(np.vdot(A, A)) / (size or scale * A.size)
+            t = share * float(np.vdot(A, A)) / (_finite_size(term, A) or scale * A.size)
             _check_prox(term, A, t)
             if observed is not None:
                 _check_mask(term, A, t, observed)
-        W = max(SCALES) * rng.normal(size=shape)
+    _audit_at_random(term, shape)
+
+
+def _finite_size(term: Term, A: Array) -> float:
+    """The value of A or, where a constraint on signs makes that infinite, of ±|A|."""
+    return next((x for V in (A, abs(A), -abs(A)) if 0 < (x := _value(term, V)) < math.inf), 0.0)
+
+
+def _audit_at_random(term: Term, shape: tuple[int, int]) -> None:
+    W = max(SCALES) * np.random.default_rng(2).normal(size=shape)
+    with np.errstate(all="ignore"):
         if not (gauge := _number(term, "gauge", W)) < math.inf:
-            rule = (
-                "no t makes prox(W, t) zero. It must see every entry; list unpenalised rows in free"
-            )
-            raise _invalid(term, rule, W=W)
-        audit(term, W / max(gauge, 1))
+            raise _invalid(term, SEMINORM, W=W)
+    audit(term, W / max(gauge, 1))
 
 
 def audit(term: Term, W: Array) -> None:
@@ -68,7 +121,7 @@ def audit(term: Term, W: Array) -> None:
                     f"it takes W for a valid dual point, but <W, Z> = {inner:.12g} exceeds "
                     f"value(Z) + conjugate(W) = {value + conjugate:.12g}, so a bound would be false"
                 )
-                raise _invalid(term, rule, W=W, Z=Z)
+                raise _invalid(term, rule, 1 - (value + conjugate) / inner, W=W, Z=Z)
 
 
 def _suspects(term: Term, W: Array) -> Iterator[Array]:
@@ -89,20 +142,22 @@ def _check_prox(term: Term, A: Array, t: float) -> None:
     )
     slack = TOLERANCE * float(np.vdot(abs(W) + SMALL * abs(A) / t, abs(Z) + SMALL * abs(A)))
     where = "with Z = prox(A, t) and W = (A - Z)/t,"
-    if term.homogeneous and not math.isclose(_value(term, 3 * Z), 3 * value, rel_tol=TOLERANCE):
+    noise = TOLERANCE * _finite_size(term, A)  # all that is left of a value that cancels
+    tripled = _value(term, 3 * Z)
+    if term.homogeneous and not math.isclose(tripled, 3 * value, rel_tol=TOLERANCE, abs_tol=noise):
         rule = "value(3 * Z) must be 3 * value(Z) for a Norm; otherwise subclass cmrlab.Term"
         raise _invalid(term, rule, Z=Z)
     if not abs(total - inner) <= slack:
         side = "value(Z)" if term.homogeneous else "value(Z) + conjugate(W)"
         rule = f"{where} {side} must equal <W, Z>, but they are {total:.12g} and {inner:.12g}"
-        raise _invalid(term, rule, A=A, t=t)
+        raise _invalid(term, rule, abs(total - inner) / slack * TOLERANCE, A=A, t=t)
     gauge = _number(term, "gauge", W)
     on_edge = term.homogeneous and value > 0 and abs(Z).max() > SMALL * abs(A).max()
     cancelled = 4 * EPS * abs(A) / t  # in forming W
     room = TOLERANCE + max(_number(term, "gauge", sign * cancelled) for sign in (1, -1))
     if gauge + room < math.inf and not on_edge * (1 - room) <= gauge <= 1 + room:
         rule = f"{where} the gauge of W must be {'1' if on_edge else 'at most 1'}, not {gauge:.12g}"
-        raise _invalid(term, rule, A=A, t=t)
+        raise _invalid(term, rule, abs(gauge - 1), A=A, t=t)
 
 
 def _check_mask(term: Term, A: Array, t: float, observed: Mask) -> None:
@@ -127,7 +182,7 @@ def _prox(term: Term, A: Array, t: float) -> Array:
     Z = _call(term, "prox", lambda A: term.prox(A, t), A)
     if not isinstance(Z, np.ndarray) or Z.shape != A.shape or not np.isfinite(Z).all():
         raise _invalid(term, "prox(A, t) must be a finite array of A's shape", A=A, t=t)
-    return Z
+    return Z.copy()  # the term may write into the same buffer next time
 
 
 def _call(term: Term, name: str, method: Callable[[Array], Any], A: Array) -> Any:
@@ -143,8 +198,16 @@ def _call(term: Term, name: str, method: Callable[[Array], Any], A: Array) -> An
     return found
 
 
-def _invalid(term: Term, rule: str, **example: Any) -> InvalidTerm:
+def _invalid(term: Term, rule: str, error: float = 1.0, /, **example: Any) -> InvalidTerm:
+    """`error` is the relative size of the discrepancy, where it has one."""
     with np.printoptions(threshold=SHOWN, precision=6, linewidth=sys.maxsize):
         lines = [f"{name} = {value!r}" for name, value in example.items()]
-    message = "\n".join([f"{term} is wrong: {rule}. The counter-example:", *lines])
+    verdict, advice = "is wrong", ""
+    if error < INEXACT:
+        verdict = "is wrong, or only not accurate enough"
+        advice = (
+            f" That is a relative error of {error:.0e}, and the bounds are only as accurate as the "
+            "prox. If it comes from an iteration, run that to a tolerance of about 1e-13."
+        )
+    message = "\n".join([f"{term} {verdict}: {rule}.{advice} The counter-example:", *lines])
     return InvalidTerm(message, **example)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cmrlab.model.inputs import Array, Mask
+from cmrlab.model.labels import row_labels
 from cmrlab.model.norms import (
     column_norms,
     column_products,
@@ -20,6 +21,7 @@ from cmrlab.model.terms.term import Norm
 
 class _OverResponses(BuiltIn):
     takes_mask = by_columns = True
+    _axis = "responses"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,6 +32,12 @@ class Calibrated(_OverResponses, Norm):
 
     def value(self, A: Array) -> float:
         return without_overflow(norm_21, A)
+
+    def column_values(self, A: Array) -> Array:
+        return without_overflow(column_norms, A)
+
+    def column_conjugates(self, W: Array) -> Array:
+        return np.zeros(W.shape[1])
 
     def prox(self, A: Array, t: float | Array) -> Array:
         return prox_penalty(A.T, t, 2).T  # each column is shortened by t
@@ -71,11 +79,15 @@ class Squared(_OverResponses):
     isotropic = True
 
     def __post_init__(self) -> None:
+        self._set(_index=row_labels(self.sigma))
         sigma = _one_or_each("sigma", self.sigma)
         self._set(sigma=sigma, fixed_sigma=sigma, curvature=1 / float(np.min(sigma)))
 
     def value(self, A: Array) -> float:
-        return float(column_products(A, A / self.sigma).sum()) / 2
+        return float(self.column_values(A).sum())
+
+    def column_values(self, A: Array) -> Array:
+        return column_products(A, A / self.sigma) / 2
 
     def prox(self, A: Array, t: float | Array) -> Array:
         return A / (1 + t / self.sigma)
@@ -84,7 +96,10 @@ class Squared(_OverResponses):
         return 0.0
 
     def conjugate(self, W: Array) -> float:
-        return float(column_products(W, W * self.sigma).sum()) / 2
+        return float(self.column_conjugates(W).sum())
+
+    def column_conjugates(self, W: Array) -> Array:
+        return column_products(W, W * self.sigma) / 2
 
     def subgradient(self, A: Array) -> Array:
         return A / self.sigma
@@ -105,11 +120,14 @@ class Huber(_OverResponses):
     curvature = 1.0
 
     def __post_init__(self) -> None:
-        self._set(delta=_one_or_each("delta", self.delta))
+        self._set(_index=row_labels(self.delta), delta=_one_or_each("delta", self.delta))
 
     def value(self, A: Array) -> float:
+        return float(self.column_values(A).sum())
+
+    def column_values(self, A: Array) -> Array:
         U = self.clip(A)
-        return float(column_products(U, A - U / 2).sum())
+        return column_products(U, A - U / 2)
 
     def prox(self, A: Array, t: float | Array) -> Array:
         edge = (1 + t) * self.delta
@@ -120,7 +138,10 @@ class Huber(_OverResponses):
         return float((np.abs(W).max(axis=0) / self.delta).max())
 
     def conjugate(self, W: Array) -> float:
-        return float(column_products(W, W).sum()) / 2
+        return float(self.column_conjugates(W).sum())
+
+    def column_conjugates(self, W: Array) -> Array:
+        return column_products(W, W) / 2
 
     def clip(self, U: Array) -> Array:
         return np.minimum(np.maximum(U, -self.delta), self.delta)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cmrlab.model.inputs import Array, Indices, Mask
+from cmrlab.model.inputs import Array, Indices, Mask, ReadOnlyArrays
 from cmrlab.model.terms.term import Term
 
 
-class Masked(Term):
+class Masked(ReadOnlyArrays, Term):
     """f(M∘R). A dual point must be zero where M is false, and `clip` makes it so."""
 
     def __init__(self, f: Term, observed: Mask) -> None:
@@ -19,6 +19,12 @@ class Masked(Term):
 
     def value(self, A: Array) -> float:
         return self.f.value(self._seen(A))
+
+    def column_values(self, A: Array) -> Array:
+        return self.f.column_values(self._seen(A))
+
+    def column_conjugates(self, W: Array) -> Array:
+        return self.f.column_conjugates(self._seen(W))
 
     def prox(self, A: Array, t: float | Array) -> Array:
         seen = self._ones * A  # solvers call this at every step, and choosing is slower

@@ -9,6 +9,7 @@ import numpy as np
 
 from cmrlab.model import inputs
 from cmrlab.model.inputs import EPS, Array, Indices
+from cmrlab.model.labels import Labels, is_numbering, order, row_labels
 from cmrlab.model.norms import conjugate, divide, row_norms, without_overflow
 from cmrlab.model.prox import prox_penalty
 from cmrlab.model.terms.built_in import BuiltIn, as_setting, as_settings
@@ -39,6 +40,7 @@ class Rows(_NormOverRows):
     def __post_init__(self) -> None:
         if not isinstance(self.nonnegative, bool | np.bool_):
             raise TypeError(f"nonnegative must be True or False, got {self.nonnegative!r}.")
+        self._set(_index=row_labels(self.weights))
         weights = None if self.weights is None else _as_weights(self.weights)
         self._set(p=inputs.as_exponent(self.p), weights=weights, nonnegative=bool(self.nonnegative))
         self._set(plain_rows=weights is None and not self.nonnegative)
@@ -82,9 +84,9 @@ class Groups(_NormOverRows):
     """Σ_G w_G‖B_G‖_F. It keeps or drops a whole group of features.
 
     labels   a number or a name for each column of X; equal labels make a group
-    weights  w_G > 0: one for each column of X, equal within a group; or one number; or a dict by
-             label; or one for each group, in the order of the sorted labels. By default w_G is
-             the square root of the number of its rows that are not free.
+    weights  w_G > 0: one for each column of X, equal within a group; or one number; or a dict or
+             a Series by label; or one for each group, in the order of the sorted labels. By
+             default w_G is the square root of the number of its rows that are not free.
     """
 
     labels: Any
@@ -94,9 +96,12 @@ class Groups(_NormOverRows):
     _w: Array = field(init=False)
 
     def __post_init__(self) -> None:
-        labels = _as_labels(self.labels)
+        labels, index = _as_labels(self.labels), row_labels(self.labels)
         names, group, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-        weights = None if self.weights is None else _weight_by_row(self.weights, names, group)
+        weights = self.weights
+        if weights is not None:
+            weights = _weight_by_row(_by_label_or_in_step(weights, names, index), names, group)
+        self._set(_index=index)
         self._set(labels=labels, weights=weights, relative_error=EPS * sizes.max())
         self._set(_group=group, _size=sizes[group])
         self._set(_w=np.sqrt(self._size) if weights is None else weights)
@@ -197,6 +202,11 @@ def _as_weights(weights: Any) -> Array:
 
 
 def _as_labels(given: Any) -> Any:
+    if isinstance(given, list | tuple) and any(np.ndim(entry) for entry in given):
+        raise ValueError(
+            "labels needs one label for each column of X, not a list of columns for each group. "
+            "For the groups [0, 1, 2] and [3, 4], write Groups([0, 0, 0, 1, 1])."
+        )
     if np.ndim(given) != 1 or not len(given):
         raise ValueError(f"labels must be a list, but its shape is {np.shape(given)}.")
     labels = np.asarray(given)
@@ -207,11 +217,38 @@ def _as_labels(given: Any) -> Any:
     return inputs.read_only(labels.copy())
 
 
+def _by_label_or_in_step(weights: Any, names: Any, features: Labels | None) -> Any:
+    """A Series of weights as a dict by the groups' names, or else in the order of the features."""
+    if (index := row_labels(weights)) is None:
+        return weights
+    known = _also_by_text(weights)
+    if len(set(index)) == len(index) and all(x in known or str(x) in known for x in names.tolist()):
+        return known
+    if features is not None and len(features) == len(index):
+        places = order("weights", index, features, "features")
+        return weights if places is None else weights.iloc[places]
+    if is_numbering(index):
+        return weights
+    raise ValueError(
+        f"A Series of weights must be labelled by the groups, such as {names[0].item()!r}, or as "
+        f"the Series of labels is, but its labels begin {list(index[:3])}. To go by position, "
+        "pass weights.to_numpy()."
+    )
+
+
+def _also_by_text(weights: Any) -> dict[Any, Any]:
+    return {str(key): value for key, value in weights.items()} | dict(weights.items())
+
+
 def _weight_by_row(weights: Any, names: Any, group: Indices) -> Array:
     if isinstance(weights, Mapping):
-        if lacking := [name for name in names.tolist() if name not in weights]:
-            raise ValueError(f"weights has no entry for the label {lacking[0]!r}.")
-        weights = np.array([weights[name] for name in names.tolist()])[group]
+        known = _also_by_text(weights)
+        found = [known.get(name, known.get(str(name))) for name in names.tolist()]
+        if None in found:
+            raise ValueError(
+                f"weights has no entry for the label {names[found.index(None)].item()!r}."
+            )
+        weights = np.array(found)[group]
     w = _as_weights([weights] * len(group) if np.ndim(weights) == 0 else weights)
     if len(w) not in (len(group), len(names)):
         raise ValueError(

@@ -67,6 +67,14 @@ class Term(ABC):
     fixed_sigma: Any = None  # σ, if h is Σ_k ‖R_k‖²/(2σ_k)
     curvature = math.inf  # the Lipschitz constant of its gradient, if it is smooth
 
+    def column_values(self, A: Array) -> Array:
+        """Each column's part of h(A), for a loss that is `by_columns`."""
+        raise NotImplementedError
+
+    def column_conjugates(self, W: Array) -> Array:
+        """Each column's part of h*(W), likewise."""
+        raise NotImplementedError
+
     def smoothing_constant(self, observed: Mask) -> float | None:
         """K, the largest ‖U‖²_F in the domain of h*, for U that is zero where not observed."""
         return None

@@ -6,9 +6,11 @@ gives the gaps of them all.
 
 import numpy as np
 
+from cmrlab.model import hidden_responses
 from cmrlab.model.design import DenseDesign
 from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.norms import column_norms, column_products, row_norms
+from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast import switching
 from cmrlab.solvers.fast.fast_method import LONGEST_KERNEL, FastMethod, clipped
@@ -33,6 +35,10 @@ def swept(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
     count = clipped(LONGEST_KERNEL / Sweeps.price(problem, problem.d), 1, MOST_SWEEPS)
     YX, y2 = np.ascontiguousarray(X.transpose_times(problem.Y).T), column_norms(problem.Y) ** 2
     path, unproved = np.zeros((len(lams), problem.d, problem.m)), np.arange(len(lams))
+    # No B has a larger objective than the start, so this gap hides no response at any lam.
+    start = PrimalPoint.start(problem.with_lam(lams[-1]))
+    if limit := hidden_responses.limit(start, goal.tol):
+        goal = goal._replace(tol=limit.gap / start.objective)
     for attempt, target in enumerate(TARGETS):
         for i in unproved:
             B = path[i]

@@ -1,17 +1,20 @@
 """How the kernels are compiled. Importing this loads numba, which is slow."""
 
+import pickle
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import config, njit, typeof
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 NOTICE_AFTER = 2.0  # seconds
+CACHE_FAULTS = OSError, EOFError, pickle.UnpicklingError
 
 # Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning.
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy", "nogil": True}
@@ -21,19 +24,33 @@ _UNCOUNTED: Any = {"_nrt": False, "forceinline": True}
 
 def kernel(function: Function) -> Function:
     """Compiled at its first call, and kept on disk. Its arguments must always have one type."""
-    try:
-        compiled = njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # numba found no folder to write its cache in
-        compiled = njit(**_OPTIONS)(function)
+    compiled: list[Callable[..., Any]] = []
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
-        if compiled.overloads:
-            return compiled(*arguments)
-        with event.install_listener("numba:compile", _Notice()):
-            return compiled(*arguments)
+        if not compiled:
+            with event.install_listener("numba:compile", _Notice()):
+                compiled.append(_compiled(function, arguments))
+        return compiled[0](*arguments)
 
     return cast(Function, call)
+
+
+def _compiled(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """The cache only saves time, so no fault of the disk may stop a solve."""
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    types, uncached = tuple(map(typeof, arguments)), njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # numba found no folder to write its cache in
+        cached = njit(cache=True, **_OPTIONS)(function)
+        with suppress(*CACHE_FAULTS):
+            cached.compile(types)
+        if cached.overloads:  # it was loaded or compiled, even if it could not be saved
+            return cached
+        with suppress(OSError):
+            cached.recompile()  # this empties a damaged cache, for the next process to fill
+    uncached.compile(types)
+    return uncached
 
 
 def helper(function: Function) -> Function:

@@ -60,29 +60,36 @@ def wants_every_row(point: PrimalPoint, has_stalled: bool) -> bool:
     return is_heavy or _is_crowded(point)
 
 
-def methods(whole: Problem, part: Problem, start: Certificate) -> Iterator[tuple[str, Method]]:
-    """Those that suit `part`, each with its name."""
+def methods(
+    whole: Problem, part: Problem, start: Certificate, is_lopsided: bool
+) -> Iterator[tuple[str, Method]]:
+    """Those that suit `part`, each with its name. `is_lopsided` if a response is hidden."""
     (n, d), is_dense = part.design.shape, isinstance(part.design, DenseDesign)
     may_factorise = n * d <= MAX_DENSE_ENTRIES and SVD * n * d * min(n, d) <= LONGEST_WAIT
     may_factorise |= is_dense and part is whole  # however long it takes, it is done once
     if FastMethod.takes(part):
-        yield from ((x.name, x) for x in _fast_methods(whole, start, may_factorise))
+        yield from ((x.name, x) for x in _fast_methods(whole, start, may_factorise, is_lopsided))
     elif may_factorise and InPlainForm.takes(part):
         plain_start = InPlainForm.forward(start)
-        for method in _fast_methods(whole, plain_start, may_factorise):
+        for method in _fast_methods(whole, plain_start, may_factorise, is_lopsided):
             yield method.name, InPlainForm(method, plain_start)
     yield ("ADMM", QuietADMM()) if may_factorise else ("APG", TunedAPG())
 
 
-def _fast_methods(whole: Problem, start: Certificate, may_factorise: bool) -> list[FastMethod]:
+def _fast_methods(
+    whole: Problem, start: Certificate, may_factorise: bool, is_lopsided: bool
+) -> list[FastMethod]:
     """Sweeps have as much patience for a digit as their successor needs, the hand-over included."""
     part, active = start.primal.problem, len(start.primal.support[0])
-    first = Homotopy() if Homotopy.takes(part) and not is_small(whole) else Newton()
+    by_response = is_lopsided and Homotopy.takes(part)  # it solves each in its own units
+    first = (
+        Homotopy() if by_response or (Homotopy.takes(part) and not is_small(whole)) else Newton()
+    )
     kinds: list[Factorising] = [first, InteriorPoint()] if part.n <= part.d or may_factorise else []
     exact = [x for x in kinds if x.takes(part) and x.price_of_digit(part, active) < math.inf]
     expected = max(active, int(np.count_nonzero(start.dual.pressure > 1)))
     digit = exact[0].price_of_digit(part, expected) if exact else math.inf
-    if is_small(whole) or not (kind := _sweeps(start, bool(exact))):
+    if is_small(whole) or (by_response and exact) or not (kind := _sweeps(start, bool(exact))):
         return [*exact]
     patience = (digit + whole.design.n_stored * whole.m) / kind.price(part, expected)
     return [kind(patience=clipped(patience, 1, MOST_PATIENCE)), *exact]

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
+from cmrlab.model import hidden_responses
 from cmrlab.model.certificate import Certificate
+from cmrlab.model.data import Data
 from cmrlab.model.inputs import Indices
 from cmrlab.model.points import DualPoint
 from cmrlab.model.problem import Problem
@@ -24,6 +26,8 @@ LEAST_SPARE, GRAM_SHARE, SWEEP_SHARE = 10, 1 / 625, 1 / 64
 CHEAP_SET = 1 / 20  # of X: on a set whose size squared is less, sweeps aim at the full accuracy
 MOST_INNER_STEPS = 20_000
 INCOMPLETE_GAIN = 100  # a set that lacks rows need only make the gap this many times smaller
+FURTHER = 1000  # than a hidden response needs
+COMFORTABLE, REACHABLE = 100, 8  # gaps, as multiples of the relative rounding error of F
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,12 @@ class WorkingSets(Method):
         return WorkingSets(goal), goal
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
-        point, tol, size, complete = start, self.goal.tol, 0, True
+        point, size, complete = start, 0, True
         stalled: set[str] = set()  # since a set was last solved
+        if problem.data.without_outliers and hidden_responses.limit(start.primal, self.goal.tol):
+            yield (point := self._without_outliers(problem, problem.data.without_outliers))
         while True:
+            tol = _tolerance(point, self.goal.tol)
             at_least = size + int(LEAST_GROWTH * size) + 1
             if switching.wants_every_row(point.primal, bool(stalled) and not complete):
                 at_least = problem.d
@@ -57,7 +64,7 @@ class WorkingSets(Method):
                 point.primal.moved_to(part, point.primal.at(rows), None),
                 point.dual.restricted(part, rows),
             )
-            offers = switching.methods(problem, part, inner_start)
+            offers = switching.methods(problem, part, inner_start, tol < self.goal.tol)
             if not (offer := next((x for x in offers if x[0] not in stalled), None)):
                 return
             name, method = offer
@@ -79,6 +86,20 @@ class WorkingSets(Method):
             dual = best.dual if part is problem else DualPoint(problem, best.dual.U)
             note = f"{name} on {size} rows" + ("" if converged else ", stalled")
             yield (point := Certificate(primal, dual, note))
+
+    def _without_outliers(self, problem: Problem, data: Data) -> Certificate:
+        """Huge outliers cost digits, and cutting them back seldom moves the optimum."""
+        tame = Problem.on(data, problem.lam)
+        best, _ = improve(tame, self, Certificate.at_start(tame), self.goal, self.budget)
+        return replace(Certificate.within_run(problem, best.B, best.U), note="outliers cut back")
+
+
+def _tolerance(point: Certificate, tol: float) -> float:
+    """tol or, where a response is hidden by the rest, a gap that leaves it several more digits."""
+    if not (limit := hidden_responses.limit(point.primal, tol)):
+        return tol
+    needed, floor = limit.gap / point.objective, point.primal.problem.data.last_digits
+    return min(tol, max(needed / FURTHER, min(needed, COMFORTABLE * floor), REACHABLE * floor))
 
 
 def _choose_rows(problem: Problem, point: Certificate, at_least: int) -> tuple[Indices, bool]:

@@ -33,7 +33,7 @@ class APG(Method):
 
         F(B⁽ᵗ⁾) − min F  ≤  Kμ/2 + 2γ‖B⁽⁰⁾ − B̃‖²_F / (μ(t+1)²),    where K = m for CMR
 
-    epsilon     an absolute accuracy, which takes the place of tol and sets μ = epsilon/(2K)
+    epsilon     an absolute accuracy, in the place of the default tol; it sets μ = epsilon/(2K)
     mu          the smoothing, if not that; 1e-4 when neither is given
     step        "fixed" at μ/γ, or "backtracking" from a long first step
     change_tol  the paper's rule: stop once B and H each move by no more than this. It proves
@@ -92,7 +92,10 @@ class APG(Method):
 
     def prepared(self, problem: Problem, goal: Goal) -> tuple[Method, Goal]:
         self.mu_for(problem)
-        return self, goal._replace(absolute_tol=self.epsilon)
+        if self.epsilon is None:
+            return self, goal
+        tol = math.inf if goal.is_default else goal.tol
+        return self, goal._replace(tol=tol, absolute_tol=self.epsilon)
 
 
 class Smoothed(NamedTuple):

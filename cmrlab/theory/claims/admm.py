@@ -15,9 +15,9 @@ from cmrlab.solvers.paper.admm import linearized_step
 from cmrlab.theory.claims.check import Case, Check, Wrong, assume, finite_matrix
 from cmrlab.theory.claims.inequality import ROUNDING, Inequality
 
-C8 = Check(8, "(A.9)", "the R-step shrinks columns by 1/ρ")
-C9 = Check(9, "(A.12)", "the B-step shrinks rows by ηλ/ρ")
-C10 = Check(10, "(A.12)", "η ≤ 1/γ majorises the squared loss")
+C8 = Check(8, "(A.9)", "the R-step shrinks columns by 1/rho")
+C9 = Check(9, "(A.12)", "the B-step cuts rows by eta*lam/rho")
+C10 = Check(10, "(A.12)", "eta <= 1/gamma majorises the loss")
 
 BStep: TypeAlias = Callable[[Problem, Array, Array, float, float], tuple[Array, float]]
 

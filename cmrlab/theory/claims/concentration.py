@@ -26,12 +26,12 @@ from cmrlab.theory.claims.sampling import (
     probability_at_most,
 )
 
-C22 = Check(22, "(B.15)", "Lemma B.1: every ‖W_k‖² is near n")
-C23 = Check(23, "(B.16)", "G⁰ is free of σ, and bounded by XᵀW")
-C24 = Check(24, "(B.19)–(B.22)", "‖WᵀX_j‖/√n is 1-Lipschitz in W")
+C22 = Check(22, "(B.15)", "Lemma B.1: every ||W_k||^2 is near n")
+C23 = Check(23, "(B.16)", "G0 lacks sigma, and X'W bounds it")
+C24 = Check(24, "(B.19)–(B.22)", "||W'X_j||/sqrt(n) is 1-Lipschitz")
 C25 = Check(25, "(B.23)", "it rarely exceeds its mean by much")
-C26 = Check(26, "(B.24)–(B.26)", "its mean is at most m^(1−1/p)")
-C27 = Check(27, "(B.17)", "Lemma B.2: XᵀW is rarely large")
+C26 = Check(26, "(B.24)–(B.26)", "its mean is at most m^(1-1/p)")
+C27 = Check(27, "(B.17)", "Lemma B.2: X'W is rarely large")
 
 Threshold: TypeAlias = Callable[[float, int, float], float]
 

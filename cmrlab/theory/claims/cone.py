@@ -15,7 +15,7 @@ from cmrlab.theory.claims.estimate import Estimate
 from cmrlab.theory.claims.inequality import Inequality
 
 C13 = Check(13, "(B.1), (B.2)", "the penalty splits over S and N")
-C14 = Check(14, "(B.3), (B.9)", "the loss rises by ≤ λ(‖Δ_S‖ − ‖Δ_N‖)")
+C14 = Check(14, "(B.3), (B.9)", "the penalty bounds the loss's rise")
 C15 = Check(15, "(B.4)", "the loss lies above its tangent")
 C16 = Check(16, "(B.5), (B.8)", "Hölder's inequality, row by row")
 C17 = Check(17, "(B.6)", "Lemma 3.1: the error lies in a cone")

@@ -18,7 +18,7 @@ from cmrlab.theory.claims.inequality import ROUNDING, Inequality
 from cmrlab.theory.claims.sampling import frequency_at_most
 
 C18 = Check(18, "(B.7)", "the loss curves upward")
-C19 = Check(19, "(B.10)", "curvature ≤ Kλ‖Δ_S‖")
+C19 = Check(19, "(B.10)", "the error on S bounds the curvature")
 C20 = Check(20, "(B.11), (B.12)", "both sides in Frobenius norms")
 C21 = Check(21, "(B.13), (B.14)", "the error, given the noise")
 C28 = Check(28, "Theorem 3.2", "the error, with high probability")

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from cmrlab.display import for_stdout
 from cmrlab.model.inputs import Array
 
 Side: TypeAlias = float | Array
@@ -73,6 +74,9 @@ class Inequality:
 
     def __bool__(self) -> bool:
         return self.holds
+
+    def __str__(self) -> str:
+        return for_stdout(repr(self))
 
     def __repr__(self) -> str:
         if self.verdict is Ruling.VACUOUS:

@@ -20,12 +20,12 @@ from cmrlab.theory.claims.smoothed import Smoothed
 smoothed_norm, smoothed_gradient = Calibrated().smoothed, Calibrated().smoothed_gradient
 
 C1 = Check(1, "(2.6)", "the smoothed norm has a closed form")
-C2 = Check(2, "(A.2)", "smoothing cuts the loss by 0 to mμ/2")
-C3 = Check(3, "Section A.1", "its gradient is γ/μ-Lipschitz")
-C4 = Check(4, "(A.1)–(A.4)", "gap ≤ mμ/2 + smoothed gap")
-C5 = Check(5, "(A.5), (A.6)", "the smoothed gap falls as 1/t²")
-C6 = Check(6, "(A.7)", "O(1/ε) steps reach accuracy ε")
-C7 = Check(7, "Section A.1", "the bias lies in [0, mμ/4]")
+C2 = Check(2, "(A.2)", "smoothing lowers f by 0 to m*mu/2")
+C3 = Check(3, "Section A.1", "its gradient is (gamma/mu)-Lipschitz")
+C4 = Check(4, "(A.1)–(A.4)", "gap <= m*mu/2 + smoothed gap")
+C5 = Check(5, "(A.5), (A.6)", "the smoothed gap falls as 1/t^2")
+C6 = Check(6, "(A.7)", "O(1/eps) steps reach accuracy eps")
+C7 = Check(7, "Section A.1", "the bias lies in [0, m*mu/4]")
 
 
 def _residuals(seed: int) -> Iterator[Case]:

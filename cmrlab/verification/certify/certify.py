@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmrlab.model import inputs
+from cmrlab.model import hidden_responses, inputs
+from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem, require_problem
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
@@ -24,6 +25,9 @@ def certify(
     rigorous  evaluate the bounds in ball arithmetic, which needs no analysis of rounding
     max_time  seconds for each of at most two searches for evidence
 
+    Where one response is so small a part of F that tol would hide it, a smaller tol is used, and
+    the result's `tol` says which.
+
     The residual of B is a poor source of U: where it vanishes, its direction is noise. But one
     optimal U proves every optimal B, so we solve for it. Our solver only supplies witnesses,
     which are then checked, so a fault in it could leave a verdict undecided but never wrong.
@@ -33,12 +37,9 @@ def certify(
         raise TypeError("B must be an array. Did you mean solution.B?")
     answer = problem.as_coefficients("B", B).copy()
     tol, max_time = inputs.as_tolerance(tol), inputs.as_positive("max_time", max_time)
-    if U is None:
-        guess = residual_guess(problem, answer)
-    else:
-        layout = "one row per sample and one column per response"
-        guess = inputs.as_shaped("U", U, problem.Y.shape, layout)
+    guess = residual_guess(problem, answer) if U is None else problem.as_dual_point("U", U)
 
+    tol = tolerance_for(problem, answer, tol)
     judgement, found = judge(problem, answer, guess, None, tol, rigorous), None
     for accuracy in max(tol / 30, 1e-13), max(tol / 1e4, 1e-13):  # the second is for close calls
         if judgement.verdict is not Verdict.UNDECIDED:
@@ -49,6 +50,16 @@ def certify(
         guess = judgement.U if judgement.lower_bound >= found.lower_bound else found.U
         judgement = judge(problem, answer, guess, found.B, tol, rigorous)
     return judgement
+
+
+def tolerance_for(problem: Problem, B: inputs.Array, tol: float) -> float:
+    """tol, or less where a gap of tol would hide a whole response."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        point, start = PrimalPoint.of(problem, B), PrimalPoint.start(problem)
+        if point.objective > 2 * start.objective:  # such a B fails any tol
+            return tol
+        limit = hidden_responses.limit(point, tol)
+    return limit.gap / point.objective if limit else tol
 
 
 def residual_guess(problem: Problem, B: inputs.Array) -> inputs.Array:

@@ -105,13 +105,12 @@ class Judgement(Displayed):
     @np.errstate(over="ignore", invalid="ignore")  # B may be any rubbish
     def worst_responses(self) -> list[ResponseFault]:
         """The responses whose residuals point furthest from U, weighted by their length."""
-        f, alone = self.problem.f, np.eye(self.problem.m)
+        f = self.problem.f
         if self.better is None or self.objective == math.inf or not f.by_columns:
             return []
         require_problem(self.problem)
         R, better_R = self.problem.residual(self.B), self.problem.residual(self.better)
-        terms = [f.value(R * only) + f.conjugate(self.U * only) for only in alone]
-        excess = terms - (self.U * R).sum(axis=0)
+        excess = f.column_values(R) + f.column_conjugates(self.U) - (self.U * R).sum(axis=0)
         observed = 1.0 if self.problem.model.observed is None else self.problem.model.observed
         R, better_R = observed * R, observed * better_R
         sizes = column_norms(R), column_norms(better_R), excess

@@ -133,3 +133,14 @@ def test_a_solution_in_the_place_of_b_is_pointed_to_its_b():
     problem = cmrlab.Problem(np.eye(2), [3, 4], 0.5)
     with pytest.raises(TypeError, match=r"solution\.B"):
         cmrlab.certify(problem, cmrlab.solve(problem))
+
+
+def test_the_evidence_on_many_responses_takes_one_pass(monkeypatch):
+    rng, calls, value = np.random.default_rng(0), [], cmrlab.losses.Calibrated.value
+    problem = cmrlab.Problem(rng.normal(size=(4, 2)), rng.normal(size=(4, 300)), 1.0)
+    B = cmrlab.solve(problem).B
+    B[:, 77] += 5
+    judgement = cmrlab.certify(problem, B)
+    monkeypatch.setattr(cmrlab.losses.Calibrated, "value", lambda *a: calls.append(1) or value(*a))
+    assert judgement.worst_responses[0].response == 77
+    assert len(calls) <= 1
