@@ -98,13 +98,13 @@ class Fitter:
         if isinstance(model, cmrlab.CMR) and series is not None and series.size >= FEWEST_UNITS:
             codes = series.codes[rows]  # the order alone would take a series' drift for signal
         X = data.X if order is None else data.X[rows]  # a sparse X may not allow indexing
+        Y = pd.DataFrame(data.Y[rows], columns=list(data.responses))  # named, for the messages
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", cmrlab.ConvergenceWarning)
             warnings.simplefilter("ignore", cmrlab.NothingSelectedWarning)
             warnings.simplefilter("ignore", cmrlab.DependenceWarning)
-            model.fit(X, data.Y[rows], groups=codes)
+            model.fit(X, Y, groups=codes)
         model.selected_names_ = [data.features[j] for j in model.selected_]
-        model.response_names_ = data.responses
         return Fit(model, source, caught, model.dependence_, order)
 
     def _estimator(self, ordered: bool, groups: Any) -> tuple[Any, str]:

@@ -122,11 +122,10 @@ def _label_kind(name: str, column: Any, has_words: bool) -> Kind | None:
 def _counts_rows(column: Any) -> bool:
     """Whether it rises from 0 or 1 in steps of one, or falls to there. A cell may be missing."""
     rows = np.flatnonzero(~np.isnan(column))
-    steps = np.diff(column[rows])
-    is_steady = any(
-        ((sign * steps == 1) | (sign * steps == np.diff(rows))).all() for sign in (1, -1)
-    )
-    return is_steady and column[rows].min() in (0, 1)
+    if column[rows].min() not in (0, 1):
+        return False
+    steps, distances = np.diff(column[rows]), np.diff(rows)
+    return any(((sign * steps == 1) | (sign * steps == distances)).all() for sign in (1, -1))
 
 
 def _kind_of_words(words: Counter[str], values: Any, is_whole: bool) -> Kind:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cmrlab.io import names
 from cmrlab.io.bad_cells import require_numbers
-from cmrlab.io.column_kinds import Kind, holds_years, kind_of
+from cmrlab.io.column_kinds import Kind, holds_years, is_named_as_identifier, kind_of
 from cmrlab.io.data_table import DataTable, read_data_table
 from cmrlab.io.dataset import Dataset, Selection, summary
 from cmrlab.io.feature_map import FeatureMap
@@ -89,6 +89,9 @@ def _prepare_table(
     header, targets = table.header, table.targets
     kinds = {j: kind_of(table, j, j in kept) for j in table.others if j not in grouping}
     kinds |= dict.fromkeys(categorical, Kind.CATEGORY)
+    if not {Kind.NUMBER, Kind.CATEGORY} & {*kinds.values()}:  # 1, 2, 3, ... must then be the doses
+        counters = [j for j in kinds if kinds[j] is Kind.COUNTER]
+        kinds |= {j: Kind.NUMBER for j in counters if not is_named_as_identifier(header[j])}
     numeric = [j for j in kinds if kinds[j] is Kind.NUMBER]
     _check_numbers(table, numeric, kept)
 

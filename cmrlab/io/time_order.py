@@ -90,7 +90,7 @@ def _readings(table: DataTable, j: int, texts: Any) -> list[Array]:
     no_month = {place: sum(int(pair[place]) > 12 for pair in pairs) for place in (2, 1)}
     months = [place for place in no_month if no_month[place] == min(no_month.values())]
     return [
-        _seconds([DAY_AND_MONTH.sub(rf"\{month}/\{3 - month}/\3", cell) for cell in cells])[codes]
+        _ranks([DAY_AND_MONTH.sub(rf"\{month}/\{3 - month}/\3", cell) for cell in cells])[codes]
         for month in (months if pairs else [1])
     ]
 
@@ -104,6 +104,6 @@ def _with_a_day(cell: str) -> str:
     return MONTH_AND_YEAR.sub(r"1 \1 \2", cell)
 
 
-def _seconds(cells: Sequence[str]) -> Array:
+def _ranks(cells: Sequence[str]) -> Array:
     moments = pd.to_datetime(pd.Series(cells), format="mixed", errors="coerce", utc=True)
-    return (moments - moments.min()).dt.total_seconds().to_numpy()
+    return moments.rank(method="dense").to_numpy(float)

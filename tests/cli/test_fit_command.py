@@ -254,3 +254,11 @@ def test_the_manuals_example_prints_what_it_shows(cli):
     out = cli(*(EXAMPLE if word.endswith(".csv") else word for word in command.split())).out
     # The last digits of the gap depend on the machine.
     assert out.rpartition("gap is")[0] == shown.rpartition("gap is")[0] != ""
+
+
+def test_a_response_with_few_values_is_fitted_beside_the_others(cli):
+    FRAME.assign(cost=FRAME.cost[:2]).to_csv("t.csv")
+    result = cli("fit", "t.csv", *FIT[2:], "--cv", 2, "--ordered", "--json")
+    assert result.status == 0
+    assert (result.data["r2"]["cost"], result.data["r2"]["purity"] > 0.8) == (None, True)
+    assert "n/a" in cli("fit", "t.csv", *FIT[2:], "--cv", 2, "--ordered").out

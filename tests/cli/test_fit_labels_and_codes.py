@@ -140,6 +140,12 @@ def test_doses_in_random_order_are_a_feature(fit):
     assert data["coef"]["dose"]["y"] == pytest.approx(3, abs=0.05)
 
 
+def test_rising_doses_are_a_feature_if_nothing_else_can_be(fit):
+    dose = np.arange(1, N + 1)
+    data = fit(pd.DataFrame({"id": dose, "dose": dose, "y": 3 * dose + NOISE})).data
+    assert (data["selected"], list(data["left_out"])) == (["dose"], ["id"])
+
+
 def test_a_code_in_a_new_row_is_asked_about(fit):
     Path("new.csv").write_text("x\n-9999\n")
     options = "--predict", "new.csv", "--out", "p.csv"
