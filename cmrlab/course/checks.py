@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmrlab.display import for_stdout
-
 from cmrlab.model import inputs
 
 _RELATIONS = {

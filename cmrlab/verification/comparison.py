@@ -10,6 +10,7 @@ from cmrlab.display import Displayed, Table
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.solution import Step
+from cmrlab.verification.certify.certify import tolerance_for
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,7 +72,14 @@ class Comparison(Displayed):
         others = [other for other in self.rows if other.is_backend != row.is_backend]
         best = max(others, key=lambda other: other.lower_bound, default=None)
         near = best and row.objective - best.lower_bound <= self.tol * row.objective < math.inf
-        return best.name if best and near else None
+        return best.name if best and near and not self._hides_a_response(row) else None
+
+    def _hides_a_response(self, row: Entry) -> bool:
+        """Whether a solver under test may lack a response that is too small for tol to show."""
+        if row.is_backend:
+            return False
+        gap = row.objective - max(other.lower_bound for other in self.rows)
+        return gap > tolerance_for(self.problem, row.B, self.tol) * row.objective
 
     def named(self, standing: Standing | str) -> list[str]:
         """The rows that have this standing."""

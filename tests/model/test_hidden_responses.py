@@ -122,3 +122,11 @@ def test_an_explicit_tol_is_met_beside_epsilon():
     s = solve(Problem(X, Y, 2.0), cmrlab.APG(epsilon=1), tol=1e-6)  # this mu leaves no bias
     assert s.converged
     assert s.gap <= 1e-6
+
+
+def test_compare_does_not_confirm_a_solver_that_drops_the_small_response():
+    def careless(X, Y, lam, p):
+        return solve(Problem(X, Y, lam, p)).B * [1, 0]
+
+    result = cmrlab.compare(Problem(X, Y * [1e8, 1], 2.0), solvers=["auto", careless])
+    assert result.named("open") == ["careless"]

@@ -37,9 +37,20 @@ def certify(
         raise TypeError("B must be an array. Did you mean solution.B?")
     answer = problem.as_coefficients("B", B).copy()
     tol, max_time = inputs.as_tolerance(tol), inputs.as_positive("max_time", max_time)
-    guess = residual_guess(problem, answer) if U is None else problem.as_dual_point("U", U)
+    guess = None if U is None else problem.as_dual_point("U", U)
+    return search(problem, answer, guess, tolerance_for(problem, answer, tol), rigorous, max_time)
 
-    tol = tolerance_for(problem, answer, tol)
+
+def search(
+    problem: Problem,
+    answer: inputs.Array,
+    guess: inputs.Array | None,
+    tol: float,
+    rigorous: bool,
+    max_time: float,
+) -> Judgement:
+    """Look for evidence that settles whether the answer is within exactly this tol."""
+    guess = residual_guess(problem, answer) if guess is None else guess
     judgement, found = judge(problem, answer, guess, None, tol, rigorous), None
     for accuracy in max(tol / 30, 1e-13), max(tol / 1e4, 1e-13):  # the second is for close calls
         if judgement.verdict is not Verdict.UNDECIDED:

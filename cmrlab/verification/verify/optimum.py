@@ -14,7 +14,7 @@ from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
-from cmrlab.verification.certify.certify import certify, residual_guess, tolerance_for
+from cmrlab.verification.certify.certify import residual_guess, search
 from cmrlab.verification.certify.judgement import Judgement, Verdict, judge
 
 TIGHT = 1e-10  # a report prints nine digits of the minimum
@@ -43,10 +43,10 @@ def optimum(problem: Problem, tol: float = TIGHT) -> Solution:
 def judgement(problem: Problem, B: Array, U: Array | None, tol: float) -> Judgement:
     """As by `certify`, which searches only if the evidence at hand does not settle it."""
     for guess, rival in _evidence(problem, B, U) if _is_worth_remembering(problem) else ():
-        found = judge(problem, B, guess, rival, tolerance_for(problem, B, tol), rigorous=False)
+        found = judge(problem, B, guess, rival, tol, rigorous=False)
         if found.verdict is not Verdict.UNDECIDED:
             return found
-    return certify(problem, B, U, tol, max_time=_seconds(problem))
+    return search(problem, B, U, tol, False, _seconds(problem))
 
 
 def _evidence(problem: Problem, B: Array, U: Array | None) -> Iterator[tuple[Array, Array | None]]:
