@@ -25,6 +25,20 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+POSIX_ONLY = "mkfifo", "killpg", "geteuid", "symlink"
+
+
+@pytest.fixture(autouse=True)
+def no_more_than_windows_has(request, monkeypatch):
+    """A test that needs POSIX is marked so, and skipped elsewhere. Any other must do without it."""
+    if request.node.get_closest_marker("posix"):
+        if os.name != "posix":
+            pytest.skip("needs a POSIX system")
+        return
+    for name in POSIX_ONLY:
+        monkeypatch.delattr(os, name, raising=False)
+
+
 @pytest.fixture
 def cli(capfd, tmp_path, monkeypatch):
     """Run a command in an empty folder."""

@@ -105,6 +105,7 @@ def test_size_is_limited_as_unpacked(cli, monkeypatch):
         assert "past the limit of 100,000" in cli("certify", "data.npz", name).err
 
 
+@pytest.mark.posix
 def test_saving_never_overwrites_an_input(cli):
     np.savez("answer.npz", B=RIGHT)
     Path("link.npz").symlink_to("answer.npz")

@@ -133,6 +133,7 @@ def test_compare_and_certify_take_a_tables_X_as_it_is(cli):
         (["--groups", "nothing"], "no such column"),
     ],
 )
+@pytest.mark.posix
 def test_bad_input_exits_with_2_and_changes_no_file(cli, options, message):
     for name in "t.csv", "old.csv":
         Path(name).write_bytes(EXAMPLE.read_bytes())

@@ -15,6 +15,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "solver.c"
 ZEROS = "sh", "-c", 'read n d m rest < "$1"; yes 0 | head -n $((d * m)) > "$2"', "sh"
 QUICK = "--p", "2", "--families", "closed-forms"
 
+pytestmark = pytest.mark.posix
 needs_cc = pytest.mark.skipif(
     not shutil.which("cc") and "CI" not in os.environ, reason="there is no C compiler"
 )

@@ -11,7 +11,7 @@ from support import base_problem
 import cmrlab
 from cmrlab.io import writing
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes and links")
+pytestmark = pytest.mark.posix
 
 
 @pytest.fixture(params=["text", "csv", "certificate"])

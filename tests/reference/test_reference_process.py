@@ -21,7 +21,7 @@ from cmrlab.theory.claims import conic
 from cmrlab.verification.certify import balls
 from cmrlab_reference import backends, interrupts
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+pytestmark = pytest.mark.posix
 
 rng = np.random.default_rng(0)
 X, Y = rng.normal(size=(40, 80)), rng.normal(size=(40, 4))

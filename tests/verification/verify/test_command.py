@@ -9,6 +9,8 @@ import pytest
 import cmrlab
 from cmrlab.verification.verify.command import CannotStart, CommandFailed
 
+pytestmark = pytest.mark.posix
+
 PROBLEM = np.eye(3, 2), np.ones((3, 2)), 0.5, 2
 
 
