@@ -1,6 +1,7 @@
 """All of an estimator but its choice of lam: the checks, the fit at one lam, and its use."""
 
 import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,10 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from cmrlab.model import inputs
+from cmrlab.model import inputs, labels
 from cmrlab.model.inputs import Array
 from cmrlab.model.model import Model
 from cmrlab.model.norms import divide
@@ -19,13 +19,16 @@ from cmrlab.model.terms.term import Term
 from cmrlab.regression.dependence import dependence
 from cmrlab.regression.noise import noise_of
 from cmrlab.regression.refit import refitted
+from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.sample import (
     Sample,
     as_features,
     as_responses,
+    as_weights,
     column_names,
     filled,
 )
+from cmrlab.regression.scores import mean_r2
 from cmrlab.regression.standardized import Settings, Standardized
 from cmrlab.solvers.method import time_left
 from cmrlab.solvers.solution import ConvergenceWarning, Status
@@ -33,6 +36,9 @@ from cmrlab.solvers.solve import solve_quietly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+UNDECLARED = "if the rows are in time order or in groups, declare that"
+IN_ORDER = "the rows are in time order, but the folds train on later rows than they test"
 
 
 class DependenceWarning(UserWarning):
@@ -60,7 +66,7 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         check_is_fitted(self)
         fill = self._fills is not None
-        if column_names(X) is None:
+        if labels.column_labels(X) is None:
             self._check_columns(X := as_features(X, fill), reset=False)
         else:  # a wrong name is the likelier cause of a wrong value
             self._check_columns(X, reset=False)
@@ -70,17 +76,20 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return X @ self.coef_.T + self.intercept_
 
     def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
-        """R², averaged over responses, each on the rows where it is not missing."""
+        """R², averaged over responses, each on the rows where it is not missing.
+
+        A response that is constant here, or has too few values, is left out of the mean.
+        """
         inputs.require_rows_in_step(X=X, y=y, sample_weight=sample_weight)
-        Y, predictions = as_responses(y), self.predict(X)
+        Y, predictions = as_responses(y), as_responses(self.predict(X))
+        check_consistent_length(Y, predictions)
         given, fitted = column_names(y) or [], list(self.response_names_)
-        if given != fitted and sorted(given) == sorted(fitted):
+        both_have_names = self._has_response_names and not labels.is_numbering(given)
+        if given != fitted and (both_have_names or sorted(given) == sorted(fitted)):
             raise ValueError(f"The columns of y must be in the order {fitted}, but are {given}.")
-        if not (missing := np.isnan(Y)).any():
-            return float(r2_score(Y, predictions, sample_weight=sample_weight))
-        weights = ~missing.T * (1 if sample_weight is None else np.asarray(sample_weight))
-        each = zip(np.nan_to_num(Y).T, as_responses(predictions).T, weights, strict=True)
-        return float(np.mean([r2_score(a, b, sample_weight=w) for a, b, w in each if w.any()]))
+        if Y.shape[1] != len(fitted):
+            raise ValueError(f"y has {Y.shape[1]} responses, but the fit has {len(fitted)}.")
+        return mean_r2(Y, predictions, as_weights(sample_weight, len(Y)))
 
     def plot_coefficients(self, ax: "Axes | None" = None) -> "Axes":
         """A heat map of the selected features' effects, in standard deviations of each response."""
@@ -106,7 +115,8 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         sample = Sample.of(X, y, sample_weight, groups, self.fill)
         self._check_columns(X, reset=True)
         self._is_flat = np.asarray(y).ndim == 1
-        self.response_names_ = _names(column_names(y), "y", sample.Y.shape[1])
+        self._has_response_names = not labels.is_numbering(sample.Y_names or [])
+        self.response_names_ = _names(map(sample.response, range(sample.Y.shape[1])))
         if not (seen := sample.observed[sample.weights > 0].any(axis=0)).all():
             raise ValueError(
                 f"Response {self.response_names_[seen.argmin()]!r} is missing (NaN) in every row "
@@ -123,7 +133,8 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 f'standardize must be True or False, or "features"; got {self.standardize!r}.'
             )
         inputs.as_tolerance(self.tol)
-        model = Model.of(shape, self.p, penalty=self.penalty, free=self._free_by_place())
+        free = self._free_by_place()
+        model = Model.of(shape, self.p, penalty=self.penalty, free=free, features=self._columns)
         scales_X = bool(self.standardize)
         scales_Y = scales_X and self.standardize != "features"
         return Settings(
@@ -131,8 +142,10 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         )
 
     def _free_by_place(self) -> Any:
-        if not np.iterable(self.free):
-            return self.free
+        if isinstance(self.free, Mapping):
+            raise TypeError(f"free must list positions or names of columns, got {self.free!r}.")
+        if not np.iterable(self.free) or getattr(self.free, "dtype", None) == np.dtype(bool):
+            return self.free  # a mask keeps its labels, by which the model aligns it
         free, names = [self.free] if isinstance(self.free, str) else self.free, self._columns or []
         if unknown := [name for name in free if isinstance(name, str) and name not in names]:
             raise ValueError(f"free names {unknown[0]!r}, but X has no column of that name.")
@@ -163,9 +176,11 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self,
         data: Standardized,
         sample: Sample,
+        ridge: Ridge,
         lam: float,
         deadline: float,
         shortfall: str | None,
+        allows_for_dependence: bool,
         start: Array | None = None,
     ) -> None:
         """The fit on all rows. `shortfall` is what the choice of lam left undone."""
@@ -177,10 +192,12 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.gap_, self.n_iter_ = solution.gap, solution.n_iter
         self.solution_ = replace(solution, B=data.by_feature(solution.B))
         self.selected_ = rows = np.flatnonzero(slopes.any(axis=1))
-        self.selected_names_ = _names(self._columns, "x", len(slopes))[rows]
-        residuals, self.sigma_ = noise_of(data, solution.B)
-        is_declared = self.ordered or sample.groups is not None
-        self.dependence_ = None if is_declared else dependence(data, B, residuals, sample.Y)
+        self.selected_names_ = _names(map(sample.feature, rows.tolist()))
+        residuals, self.sigma_ = noise_of(data, solution.B, ridge)
+        self.dependence_ = None
+        if not allows_for_dependence:
+            found = dependence(data, B, residuals, sample)
+            self.dependence_ = found and f"{found}; {IN_ORDER if self.ordered else UNDECLARED}."
         self._fills: Array | None = data.fills
         self._effects = divide(data.X_spread[rows, None] * data.by_feature(B)[rows], data.Y_spread)
         self.intercept_: Any = intercept[0] if self._is_flat else intercept
@@ -200,8 +217,10 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _warn_of_dependence(self) -> None:
         if self.dependence_:
             advice = "Set ordered=True, or pass groups to fit."
+            if self.ordered:
+                advice = "Set cv=TimeSeriesSplit()."
             warnings.warn(f"{self.dependence_} {advice}", DependenceWarning, stacklevel=3)
 
 
-def _names(given: list[str] | None, prefix: str, count: int) -> Any:
-    return np.array(given or [f"{prefix}{i}" for i in range(count)], dtype=object)
+def _names(names: Iterable[str]) -> Any:
+    return np.array(list(names), dtype=object)

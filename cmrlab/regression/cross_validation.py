@@ -2,27 +2,24 @@
 
 import math
 import time
+from dataclasses import replace
 from itertools import islice, takewhile
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
-from cmrlab.model.inputs import Array
+from cmrlab.model.inputs import Array, Mask
 from cmrlab.model.norms import divide
 from cmrlab.model.problem import Problem
 from cmrlab.regression.folds import Fold
 from cmrlab.regression.refit import refitted
 from cmrlab.regression.sample import Sample
+from cmrlab.regression.scores import in_the_mean
 from cmrlab.regression.standardized import Settings, Standardized, centred_responses
 from cmrlab.solvers.method import Goal, time_left
-from cmrlab.solvers.path import coefficients, lambda_grid, quick_start
-from cmrlab.solvers.solve import RESOLVED
+from cmrlab.solvers.path import coefficients, quick_start
 
 TOL = 1e-6  # of the fits within folds, whose errors are far less certain than that
-COUNT, RATIO = 48, 1e-3  # of the first grid
-MORE = 8  # lams at a time beyond it: half a power of ten
-# The score still rises if the last four lams took a thousandth off the error, and more than TOL.
-LAST, GAIN = 4, 1e-3
 TIE = 1e-5  # of the error. Once every response is fitted exactly, lam stops mattering
 FOLDS_SHARE = 0.85  # of a time limit. The rest is for the fit on all rows
 BLOCK_ENTRIES = 2**20  # of the fits that are scored in one product
@@ -39,30 +36,25 @@ class Validation:
         n_jobs: int | None,
         deadline: float,
     ) -> None:
-        for train, _ in folds:
-            if not (seen := sample.observed[train].any(axis=0)).all():
-                raise ValueError(
-                    f"Response {seen.argmin()} has too few values to cross-validate: one fold "
-                    "holds out all of them."
-                )
         self.sample, self.settings, self.folds, self.n_jobs = sample, settings, folds, n_jobs
         self.goal = Goal(TOL, deadline - (1 - FOLDS_SHARE) * (time_left(deadline) or 0))
-        weights = sample.weights[:, None] * sample.observed
-        self._held_out = np.array([weights[test].sum(axis=0) for _, test in folds])
+        scored = [(test, _scored(sample, (train, test))) for train, test in folds]
+        self._held_out = np.array([sample.weights[test] @ entries for test, entries in scored])
+        if not self._held_out.any():
+            tested = sample.observed[np.concatenate([test for _, test in folds])].any(axis=0)
+            raise ValueError(
+                "No response can be cross-validated: a fold that tests one, such as "
+                f"{sample.response(int(tested.argmax()))!r}, has none of its values to train on."
+            )
         spread = centred_responses(sample, fit_intercept=True)[2]
         self._variances = spread**2 * self._held_out.any(axis=0)
+        ever_scored = np.zeros(sample.Y.shape, bool)
+        for test, entries in scored:
+            ever_scored[test] |= entries
+        self._in_the_mean = in_the_mean(ever_scored.sum(axis=0), self._variances > 0)
         self._squares: list[list[Array]] = [[] for _ in folds]
         self.lams: Array = np.zeros(0)
         self.shortfall: str | None = None  # why some lam that was asked for is not among them
-
-    def search(self, data: Standardized) -> None:
-        """The usual grid, and on down while the score rises and a gap can still be proved."""
-        self.add(lambda_grid(data.lambda_max or 1.0, COUNT, RATIO))
-        steps = RATIO ** (np.arange(1, MORE + 1) / (COUNT - 1))
-        least = data.problem.design.stored_norms.max() / RESOLVED
-        while not self.shortfall and self._still_rises() and self.lams[-1] * steps[0] >= least:
-            lams = self.lams[-1] * steps
-            self.add(lams[lams >= least])
 
     def add(self, lams: Array) -> None:
         """Solve every fold at these smaller lams too, or at as many as can be."""
@@ -97,7 +89,8 @@ class Validation:
     @property
     def scores(self) -> Array:
         """R² by fold and lam, averaged over the responses that have something to explain."""
-        return 1 - self.errors.sum(axis=2) / max(np.count_nonzero(self._variances), 1)
+        errors = self.errors[:, :, self._in_the_mean]
+        return 1 - errors.sum(axis=2) / max(errors.shape[2], 1)
 
     def choice(self, rule: str) -> int:
         """The place of the largest lam that is as good as the best, or within a standard error."""
@@ -109,16 +102,16 @@ class Validation:
         return int(np.argmax(pooled >= pooled.max() - margin))
 
     def r2(self, place: int) -> Array:
-        """Of each response, and NaN for one that was never held out."""
-        return np.where(self._held_out.any(axis=0), 1 - self.errors[:, place].mean(axis=0), np.nan)
+        """Of each response, and NaN for one that is constant or was never scored."""
+        return np.where(self._variances > 0, 1 - self.errors[:, place].mean(axis=0), np.nan)
+
+    def root_mean_squares(self, place: int) -> Array:
+        """Each response's held-out error in its own units, or NaN likewise."""
+        return np.sqrt(np.maximum(1 - self.r2(place), 0) * self._variances)
 
     def start(self, problem: Problem, lam: float, tol: float) -> Array | None:
         """For the fit on all rows."""
         return quick_start(problem, self.lams, lam, self.goal._replace(tol=tol / 10))
-
-    def _still_rises(self) -> bool:
-        error = 1 - self.scores.mean(axis=0)
-        return bool(error[-LAST:].max() - error[-1] > max(GAIN * error[-1], TOL))
 
     def _advance(self, lams: Array) -> int:
         """Give each fold that is behind its share of the time. Returns how many lams can be had.
@@ -143,6 +136,12 @@ class Validation:
         return reach
 
 
+def _scored(sample: Sample, fold: Fold) -> Mask:
+    """The held-out entries that count. A response cannot be predicted from none of its values."""
+    observed = sample.observed
+    return observed[fold[1]] & observed[fold[0]].any(axis=0)
+
+
 def _fold_squares(
     sample: Sample, settings: Settings, fold: Fold, lams: Array, end: float
 ) -> tuple[list[Array], bool]:
@@ -155,6 +154,7 @@ def _fold_squares(
         return [], True
     data = Standardized(sample.rows(fold[0]), settings)
     test = data.completed(sample.rows(fold[1]))
+    test = replace(test, Y=np.where(_scored(sample, fold), test.Y, np.nan))
     size = max(BLOCK_ENTRIES // (test.Y.shape[1] * max(test.X.shape)), 1)
     squares: list[Array] = []
     path = coefficients(data.problem, lams, goal.tol, goal.deadline)

@@ -1,123 +1,82 @@
-"""A lam that needs no tuning: the least at which noise alone rarely selects anything.
+"""A lam that needs no tuning.
 
-Nothing is selected while lam is above the strength of XᵀU, where U is the residuals with unit
-columns. If they are noise, they might as well have had other signs. So signs are drawn at random,
-and lam is a high quantile of the strengths that result. Every row keeps its size and its place
-beside X and its weight, so noise may vary by row. All responses share the signs, so they may be
-correlated.
+It starts as the least at which noise alone rarely selects anything. But the loss takes a fit's
+whole residual for noise, and with a strong signal most of that is the fit's own shrinkage. So lam
+is then lowered until the fit has caught up with what least squares shows to be there.
 """
 
-from collections.abc import Callable, Iterator
-from itertools import islice
-
 import numpy as np
-from scipy import fft
 
-from cmrlab.model.inputs import Array, Indices
-from cmrlab.model.norms import row_norms, unit_columns
-from cmrlab.regression.standardized import Standardized
+from cmrlab.model.norms import column_norms
+from cmrlab.model.problem import Problem
+from cmrlab.regression.forward import Refit, forward
+from cmrlab.regression.null import TIE, Chance, Null
+from cmrlab.regression.ridge import FEWEST_DEGREES, Ridge
 from cmrlab.solvers.method import Goal, time_left
+from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 
-# If Y is noise, its own strength is one more draw like these 199. It then exceeds the 190th
-# smallest with probability 10/200.
-DRAWS, RANK = 199, 190
 REDRAWS = 2  # from the residuals of a fit
 GAP = 1e-8  # of that fit. Its U, and so lam, is only as good as the root of this
-TIE = 1 - 1e-9  # with few rows or groups, a draw is often Y itself but for rounding
-BLOCK_COLUMNS = 128  # of draws in one product with X: enough for BLAS to run at full speed
+STEP = 0.85  # by which lam is lowered
+# A fit is shrunk too far if its squared residual is above both of these.
+TIMES_NOISE = 4
+SHARE_OF_RESPONSE = 0.05
 
 
-class Null:
-    """Draws residuals as they might have been, given how the rows depend on each other."""
-
-    def __init__(
-        self, data: Standardized, groups: Indices | None, ordered: bool, rng: np.random.Generator
-    ) -> None:
-        self.data, self.rng = data, rng
-        self.units = np.arange(data.problem.n) if groups is None else groups
-        self.kinds: list[Callable[[Array], Iterator[Array]]] = [self._by_unit]
-        if ordered:
-            self.kinds.append(self._by_frequency)
-
-    def quantile(self, U: Array, goal: Goal) -> float:
-        """Of the strength of noise like U. It is infinite if time runs out."""
-        U, quantiles = self._recentred(U), []
-        for kind in self.kinds:
-            strengths = []
-            for strength in self.strengths(islice(kind(U), DRAWS)):
-                if goal.is_overdue:
-                    return np.inf
-                strengths.append(strength)
-            quantiles.append(sorted(strengths)[RANK - 1])
-        return max(quantiles)
-
-    def strengths(self, draws: Iterator[Array]) -> Iterator[float]:
-        """For each draw, the lambda_max that it would have in the place of Y."""
-        problem = self.data.problem
-        while block := list(islice(draws, max(BLOCK_COLUMNS // problem.m, 1))):
-            G = problem.design.transpose_times(unit_columns(self.data.off_free(block)))
-            if problem.g.plain_rows:  # the usual case, in one call
-                norms = row_norms(G.reshape(-1, problem.m), problem.q)
-                yield from norms.reshape(problem.d, -1).max(axis=0).tolist()
-            else:
-                yield from (float(problem.g.strengths(W).max()) for W in np.hsplit(G, len(block)))
-
-    def _recentred(self, U: Array) -> Array:
-        """The residuals about a fit of the free columns that weighs rows by √w, not by w.
-
-        Signs should turn about the true centre. If heavy rows are no more precise than the others,
-        they drag a weighted mean far from it, and noise then selects in up to a fifth of all fits.
-        """
-        data, problem = self.data, self.data.problem
-        free = problem.data.free
-        X_0 = data.removed if free is None else np.c_[data.removed, free.X_0]
-        if not X_0.size or not np.ptp(data.weights):
-            return U
-        seen = np.ones(U.shape) if problem.model.observed is None else problem.model.observed
-        fits = [
-            np.linalg.lstsq(lighter[:, None] * X_0, lighter * u)[0]
-            for u, lighter in zip(U.T, seen.T * data.weights**-0.25, strict=True)
-        ]
-        return U - seen * (X_0 @ np.transpose(fits))
-
-    def _by_unit(self, U: Array) -> Iterator[Array]:
-        """One sign for each row, or for each group of rows."""
-        count = self.units.max() + 1
-        while True:
-            yield self._signs(count)[self.units] * U
-
-    def _by_frequency(self, U: Array) -> Iterator[Array]:
-        """One sign for each cosine wave. In a series, even a random walk, waves are nearly
-        independent where rows are not."""
-        series, observed = U / self.data.root, self.data.problem.model.observed
-        if observed is not None:  # zeros in the gaps would make a smooth series look rough
-            times = np.arange(len(U))
-            for column, seen in zip(series.T, observed.T, strict=True):
-                column[:] = np.interp(times, times[seen], column[seen])
-        waves = fft.dct(series, axis=0, norm="ortho")
-        while True:
-            yield self.data.root * fft.idct(self._signs(len(U)) * waves, axis=0, norm="ortho")
-
-    def _signs(self, count: int) -> Array:
-        return np.sign(self.rng.random((count, 1)) - 0.5)
-
-
-def default_lam(null: Null, deadline: float) -> tuple[float, bool]:
+def default_lam(null: Null, ridge: Ridge, deadline: float) -> tuple[float, bool]:
     """lam, and whether there was time to find it. Without that it errs on the high side."""
-    problem, lambda_max, goal = null.data.problem, null.data.lambda_max, Goal(GAP, deadline)
-    if not lambda_max:
+    data, goal = null.data, Goal(GAP, deadline)
+    if not data.lambda_max:
         return 1.0, True
-    lam = null.quantile(problem.data.guess_at_start, goal)
-    if lam == np.inf:
-        return lambda_max, False
-    if lam >= TIE * lambda_max or not lam:
-        return max(lam, lambda_max), True
-    # Something stands out. Its signal was taken for noise, and has made lam too large.
-    fit = None
-    for _ in range(REDRAWS):
-        fit = solve_quietly(problem.with_lam(lam), "auto", GAP, None, time_left(deadline), fit)
-        if (again := null.quantile(fit.U, goal)) == np.inf:
-            return lam, False
-        lam = min(lam, again or lam)
-    return lam, True
+    chance = null.chance(data.problem.data.guess_at_start, goal)
+    if chance is None or not chance.lam:
+        return data.lambda_max, chance is not None
+    if chance.lam >= TIE * data.lambda_max:
+        fit = _solved(data.problem, max(chance.lam, data.lambda_max), goal)
+    else:  # Something stands out. Its signal was taken for noise, and has made lam too large.
+        fit = _solved(data.problem, chance.lam, goal)
+        for _ in range(REDRAWS):
+            if (again := null.chance(fit.U, goal)) and again.lam:
+                chance = Chance(*map(min, chance, again))
+                fit = _solved(data.problem, chance.lam, goal, fit)
+    return _lowered(null, ridge, fit, chance, goal).lam, not goal.is_overdue
+
+
+def _lowered(null: Null, ridge: Ridge, fit: Solution, chance: Chance, goal: Goal) -> Solution:
+    """The first fit, at ever smaller lams, that has caught up with forward selection.
+
+    It must select as well, and not be shrunk too far. The descent ends in any case where the
+    penalty's threshold is down to what the true noise reaches.
+    """
+    data, problem = null.data, null.data.problem
+    first = Refit.of(data, fit.B)
+    before, best = forward(null, ridge, first, chance, goal) or (first, first)
+    scales = null.scales[best.B.any(axis=1) & (null.scales > 0)]
+    left = data.degrees - best.sizes
+    judged = (left >= FEWEST_DEGREES) & (best.norms > 0)  # responses whose noise can be measured
+    if not len(scales) or not judged.any():
+        return fit
+    noise = best.norms[judged] * np.sqrt(data.degrees[judged] / left[judged])
+    whole = problem.data.start.norms[judged]
+    most_squares = np.maximum(TIMES_NOISE * noise**2, SHARE_OF_RESPONSE * whole**2)
+    # Other features may stand in for those of `best`, if they make up half of its last step.
+    allowance = best.gains_over(before)[judged].sum() / 2
+    while fit.converged and not goal.is_overdue:
+        norms = column_norms(problem.residual(fit.B) * data.observed)[judged]
+        # A feature enters when its correlation with a residual passes lam times the latter's norm.
+        if (fit.lam * norms <= chance.most * scales.min() * noise).all():
+            break
+        if (norms**2 <= most_squares).all() and (
+            best is first or best.gains_over(Refit.of(data, fit.B))[judged].sum() <= allowance
+        ):
+            break
+        fit = _solved(problem, STEP * fit.lam, goal, fit)
+    return fit
+
+
+def _solved(problem: Problem, lam: float, goal: Goal, start: Solution | None = None) -> Solution:
+    if start is not None and start.lam == lam:
+        return start
+    time = time_left(goal.deadline)
+    return solve_quietly(problem.with_lam(lam), tol=goal.tol, max_time=time, start=start)

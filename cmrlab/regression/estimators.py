@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from cmrlab.model import inputs
 from cmrlab.model.terms.term import Term
-from cmrlab.regression import folds
+from cmrlab.regression import folds, grid
 from cmrlab.regression.base import Estimator
 from cmrlab.regression.cross_validation import Validation
-from cmrlab.regression.default_lam import Null, default_lam
+from cmrlab.regression.default_lam import default_lam
+from cmrlab.regression.null import Null
+from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
 from cmrlab.solvers.method import deadline_after
 from cmrlab.solvers.path import as_lams
@@ -42,7 +44,8 @@ class CMR(Estimator):
     Parameters
     ----------
     lam : float or None
-        None takes the lam at which pure noise selects some feature one time in twenty.
+        None takes the lam at which pure noise selects some feature one time in twenty, or a smaller
+        one if that would leave a plain signal unfitted.
     p : float
         The norm of each feature's coefficients, from 1 to infinity.
     fit_intercept : bool
@@ -123,14 +126,16 @@ class CMR(Estimator):
         everything, settings = self._read(X, y, sample_weight, groups)
         sample = everything.counted()
         data = Standardized(sample, settings)
+        ridge = Ridge(data, sample.groups, self.ordered)
+        is_declared = self.ordered or sample.groups is not None
         if self.lam is not None:
-            self._fit_at(data, sample, self.lam, deadline, None)
+            self._fit_at(data, sample, ridge, self.lam, deadline, None, is_declared)
             return self
         _require_lambda_max(data, "lam")
         null = Null(data, sample.groups, self.ordered, self._generator())
-        lam, is_done = default_lam(null, deadline)
+        lam, is_done = default_lam(null, ridge, deadline)
         late = "max_time ran out while lam was being chosen, so it may be too large."
-        self._fit_at(data, sample, lam, deadline, None if is_done else late)
+        self._fit_at(data, sample, ridge, lam, deadline, None if is_done else late, is_declared)
         self._warn_of_dependence()
         if is_done and lam >= data.lambda_max and len(settings.free) < self.n_features_in_:
             few = len(np.unique(null.units)) < FEWEST_UNITS
@@ -152,10 +157,10 @@ class CMRCV(Estimator):
     cv : int, splitter or iterable of (train, test)
         An integer is a number of folds. They hold whole groups if there are any; if `ordered`, each
         is predicted from earlier rows; otherwise they are random, and the same however the rows
-        are sorted.
+        are sorted. A splitter that ignores the groups or the order is refused.
     lams : sequence of float or None
         None means 48 values from lambda_max down to a thousandth of it, and more below while the
-        score still rises.
+        score still rises, or while uneven weights or units still keep features out.
     n_jobs : int or None
         Folds run through joblib.
     rule : "best" or "one-se"
@@ -168,10 +173,11 @@ class CMRCV(Estimator):
     ----------
     lams_ : the lams that every fold solved, falling
     scores_ : (folds, lams) array
-        R², averaged over responses. The mean over folds is the pooled R².
+        R², averaged over the responses that vary and have enough values. The mean over folds is
+        the pooled R².
     r2_ : (m,) array
-        Each response's pooled held-out R² at `lam_`. If `max_time` left no lam solved, it is NaN,
-        and `lam_` is the largest.
+        Each response's pooled held-out R² at `lam_`, and NaN if it is constant or no fold could
+        score it. If `max_time` left no lam solved, all are NaN, and `lam_` is the largest.
 
     The other attributes are those of `CMR`.
     """
@@ -228,6 +234,7 @@ class CMRCV(Estimator):
         deadline = deadline_after(self.max_time)
         everything, settings = self._read(X, y, sample_weight, groups)
         inputs.require_choice("rule", self.rule, ("best", "one-se"))
+        inputs.require_rows_in_step(X=X, y=y, **params)
         metadata = self._for_splitter(params, sample_weight=sample_weight, groups=groups)
         sample = everything.counted()
         data = Standardized(sample, settings)
@@ -235,25 +242,30 @@ class CMRCV(Estimator):
             splits = folds.own_folds(self.cv, sample, data, self.ordered, self._generator())
         else:
             splits = folds.given_folds(self.cv, everything, metadata, self._is_flat)
+            folds.require_independent(splits, sample, self.ordered)
 
+        ridge = Ridge(data, sample.groups, self.ordered)
         validation = Validation(sample, settings, splits, self.n_jobs, deadline)
         if self.lams is None:
             _require_lambda_max(data, "lams")
             lam = data.lambda_max or 1.0
-            validation.search(data)
+            grid.search(validation, data, ridge)
         else:
             lams = -np.sort(-as_lams(data.problem, self.lams))
             lam = float(lams[0])
             validation.add(lams)
         self.lams_, self.scores_ = validation.lams, validation.scores
-        self.r2_ = np.full(data.problem.m, np.nan)
+        self.r2_, errors = np.full((2, data.problem.m), np.nan)
         if len(self.lams_):
             best = validation.choice(self.rule)
             lam, self.r2_ = float(self.lams_[best]), validation.r2(best)
+            errors = validation.root_mean_squares(best)
         start = validation.start(data.problem, lam, self.tol)
-        self._fit_at(data, sample, lam, deadline, validation.shortfall, start)
-        if folds.looks_forward(splits):
-            self.dependence_ = None
+        is_allowed_for = folds.looks_forward(splits) or not (self.ordered or sample.groups is None)
+        self._fit_at(
+            data, sample, ridge, lam, deadline, validation.shortfall, is_allowed_for, start
+        )
+        self.sigma_ = np.fmin(self.sigma_, errors)  # a held-out error is the noise and more
         self._warn_of_dependence()
         return self
 

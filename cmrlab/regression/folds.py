@@ -13,6 +13,7 @@ from cmrlab.regression.standardized import Standardized
 
 Fold: TypeAlias = tuple[Indices, Indices]  # the rows to train on, and those to test on
 USUAL_COUNT = 5
+MOST_BESIDE = 0.5  # of the held-out rows of a series may be next to a training row
 
 
 def is_count(cv: Any) -> bool:
@@ -49,6 +50,25 @@ def given_folds(cv: Any, sample: Sample, metadata: dict[str, Any], is_flat: bool
     if not (all(len(train) for train, _ in folds) and any(len(test) for _, test in folds)):
         raise ValueError("cv must leave weight to train on in every fold, and some to test on.")
     return folds
+
+
+def require_independent(folds: list[Fold], sample: Sample, ordered: bool) -> None:
+    """Refuse folds that test on rows which were declared to be like those that they train on."""
+    if ordered and looks_forward(folds):
+        return
+    if (groups := sample.groups) is not None:
+        if any(np.isin(groups[test], groups[train]).any() for train, test in folds):
+            raise ValueError(
+                "cv trains and tests on rows of the same group, which would make the score too "
+                "high. Use an integer cv or GroupKFold, or else pass no groups."
+            )
+    elif ordered:
+        beside = [np.isin(test, np.r_[train - 1, train + 1]) for train, test in folds]
+        if np.concatenate(beside).mean() > MOST_BESIDE:
+            raise ValueError(
+                "ordered=True, but cv tests on rows that lie among those that it trains on, which "
+                "would make the score too high. Use an integer cv or TimeSeriesSplit."
+            )
 
 
 def looks_forward(folds: list[Fold]) -> bool:

@@ -4,6 +4,9 @@ A fit's own residuals are no fair guide. They are too large by its shrinkage, an
 whatever noise its weaker features were picked to fit. So each response is fitted again by least
 squares, on those of its strongest features that explain more than the best of so many would by
 chance, and the squares are divided by the degrees of freedom that remain.
+
+That counts as noise any signal that no few features show. But no prediction of held-out rows can be
+better than their noise, so where a ridge regression does better, its error is taken instead.
 """
 
 from typing import NamedTuple
@@ -14,10 +17,11 @@ from scipy.special import gammaln
 
 from cmrlab.model.design import MAX_DENSE_ENTRIES
 from cmrlab.model.inputs import Array
-from cmrlab.model.norms import column_norms, unit_columns
+from cmrlab.model.norms import column_norms, divide, unit_columns
+from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
 
-RIDGE = 1e-11  # on unit columns: it lets twins through a Cholesky factorisation
+RIDGE = 1e-11  # on unit columns: it lets duplicate columns through a Cholesky factorisation
 MOST_FEATURES = 1000  # fitted again, at a cost of their cube. Any others keep their coefficients
 
 
@@ -26,7 +30,7 @@ class Noise(NamedTuple):
     levels: Array  # in the units of Y, for a row of average weight
 
 
-def noise_of(data: Standardized, B: Array) -> Noise:
+def noise_of(data: Standardized, B: Array, ridge: Ridge) -> Noise:
     problem, free, observed = data.problem, data.problem.model.free, data.problem.model.observed
     sizes = abs(B) * problem.design.column_norms[:, None]
     sizes[free] = np.inf
@@ -36,22 +40,25 @@ def noise_of(data: Standardized, B: Array) -> Noise:
     X = problem.design.columns(used).dense() if len(used) else np.zeros((problem.n, 0))
     Y, X = problem.residual(B) + X @ B[used], unit_columns(X)
     gram, R, counts = X.T @ X, np.zeros(Y.shape), np.zeros(problem.m)
+    degrees = np.zeros(problem.m)
     for k in range(problem.m):
         rows = slice(None) if observed is None else observed[:, k]
-        X_k, y, weights = X[rows], Y[rows, k], data.weights[rows]
-        n = len(y) - data.removed.shape[1]
+        X_k, y = X[rows], Y[rows, k]
         order = np.argsort(-sizes[used, k], kind="stable")[: np.count_nonzero(sizes[used, k])]
-        order = order[: max(n - 2, len(free))]
+        order = order[: len(free) + max(data.degrees[k] - 2, 0)]
         G = (gram if observed is None else X_k.T @ X_k)[np.ix_(order, order)]
         L = np.linalg.cholesky(G + RIDGE * np.eye(len(G)))
         z = linalg.solve_triangular(L, (y @ X_k)[order], lower=True, check_finite=False)
         squares = np.maximum(y @ y - np.r_[0, np.cumsum(z**2)], RIDGE * (y @ y))
-        s = len(free) + _best_size(squares[len(free) :], n - len(free), problem.d - len(free))
+        s = len(free) + _best_size(squares[len(free) :], data.degrees[k], problem.d - len(free))
         b = np.zeros(len(used))
         b[order[:s]] = linalg.solve_triangular(L[:s, :s].T, z[:s], check_finite=False)
         R[rows, k] = y - X_k @ b
-        counts[k] = max(n - s, 1) * weights.mean()
-    return Noise(R, column_norms(R) / np.sqrt(counts) * data.Y_scale)
+        degrees[k], counts[k] = data.degrees[k] - s + len(free), len(y)
+    mean_weights = data.weights @ data.observed / counts
+    errors = R * np.sqrt(divide(counts, degrees))  # as large as the noise is thought to be
+    levels = column_norms(errors) * ridge.error_ratios(errors) / np.sqrt(counts * mean_weights)
+    return Noise(R, np.where(degrees > 0, levels * data.Y_scale, np.nan))
 
 
 def _best_size(squares: Array, n: int, d: int) -> int:

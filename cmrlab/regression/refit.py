@@ -9,6 +9,7 @@ from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.nuclear import Nuclear
 from cmrlab.model.terms.penalties import Rows
+from cmrlab.regression.sample import patterns
 
 # Directions of the selected columns that are weaker than this may be single-precision rounding,
 # as where shares add up to 1. They keep their penalised coefficients.
@@ -16,6 +17,14 @@ WEAKEST = 1e-6
 
 
 def refitted(problem: Problem, B: Array) -> Array:
+    """`least_squares`, as a fit to return: it must keep to the constraints of a user's penalty."""
+    B, penalty = least_squares(problem, B), problem.model.penalty
+    if not penalty.built_in and problem.g.value(B) == np.inf:
+        raise ValueError(f"Least squares breaks a constraint of {penalty}, so set refit=False.")
+    return B
+
+
+def least_squares(problem: Problem, B: Array) -> Array:
     """The least-squares fit with the zeros of B, and with its rank or signs if the penalty asks.
 
     Where there are many, as with more features than rows, it is the nearest to B.
@@ -26,15 +35,13 @@ def refitted(problem: Problem, B: Array) -> Array:
         block, target = np.ix_(features, responses), R[np.ix_(rows, responses)]
         X = problem.design.columns(features).dense()[rows]
         if directions is not None:
-            B[block] += directions[features] @ _least_squares(X @ directions[features], target)
+            B[block] += directions[features] @ _shortest(X @ directions[features], target)
         elif isinstance(penalty, Rows) and penalty.nonnegative:
             least = np.where(np.isin(features, problem.model.free)[:, None], -np.inf, -B[block])
             for k, y, bound in zip(responses, target.T, least.T, strict=True):
                 B[features, k] += np.maximum(lsq_linear(X, y, (bound, np.inf), "bvls").x, bound)
         else:
-            B[block] += _least_squares(X, target)
-    if not penalty.built_in and problem.g.value(B) == np.inf:
-        raise ValueError(f"Least squares breaks a constraint of {penalty}, so set refit=False.")
+            B[block] += _shortest(X, target)
     return B
 
 
@@ -42,13 +49,11 @@ def _patterns(problem: Problem, B: Array) -> Iterator[tuple[Indices, Indices, In
     """Responses that have the same rows and the same features, with those rows and features."""
     used, observed = B != 0, problem.model.observed
     used[problem.model.free] = True
-    patterns = np.r_[used, np.ones(problem.Y.shape, bool) if observed is None else observed].T
-    alike: dict[bytes, list[int]] = {}
-    for k in np.flatnonzero(used.any(axis=0)):
-        alike.setdefault(patterns[k].tobytes(), []).append(int(k))
-    for responses in alike.values():
-        features, rows = np.split(patterns[responses[0]], [problem.d])
-        yield np.array(responses), np.flatnonzero(rows), np.flatnonzero(features)
+    seen = np.ones(problem.Y.shape, bool) if observed is None else observed
+    for places, responses in patterns(np.r_[used, seen]):
+        features, rows = places[places < problem.d], places[places >= problem.d] - problem.d
+        if len(features) and len(rows):
+            yield responses, rows, features
 
 
 def _directions(problem: Problem, B: Array) -> Array:
@@ -61,7 +66,8 @@ def _directions(problem: Problem, B: Array) -> Array:
     return basis
 
 
-def _least_squares(X: Array, Y: Array) -> Array:
+def _shortest(X: Array, Y: Array) -> Array:
+    """The least-squares coefficients of least norm, for X with unit columns."""
     norms = np.linalg.norm(X, axis=0)
     norms[norms == 0] = 1
     return np.linalg.lstsq(X / norms, Y, rcond=WEAKEST)[0] / norms[:, None]

@@ -10,6 +10,7 @@ from sklearn.utils import check_array, check_consistent_length
 
 from cmrlab.model import inputs
 from cmrlab.model.inputs import EPS, Array, Indices, Mask
+from cmrlab.model.labels import as_text
 from cmrlab.model.norms import divide
 
 SPACINGS = {"float32": 2.0**-23, "float16": 2.0**-10}
@@ -25,6 +26,8 @@ class Sample:
     groups: Indices | None
     X_precision: Array  # for each column, the relative spacing of the numbers that it came in
     Y_precision: Array
+    X_names: list[str] | None
+    Y_names: list[str] | None
 
     @classmethod
     def of(
@@ -33,11 +36,18 @@ class Sample:
         inputs.require_rows_in_step(X=X, y=y, sample_weight=sample_weight, groups=groups)
         features, Y = as_features(X, fill), as_responses(y)
         check_consistent_length(features, Y)
-        (n, d), m = features.shape, Y.shape[1]
-        _require_workable_columns("X", filled(features, 0) if fill else features)
-        _require_workable_columns("y", np.nan_to_num(Y))
-        weights, groups = _as_weights(sample_weight, n), _as_groups(groups, n)
-        return cls(features, Y, weights, groups, _precision(X, d), _precision(y, m))
+        X_names, Y_names = column_names(X), column_names(y)
+        _require_workable_columns("X", filled(features, 0) if fill else features, X_names)
+        _require_workable_columns("y", np.nan_to_num(Y), Y_names)
+        weights, groups = as_weights(sample_weight, len(Y)), _as_groups(groups, len(Y))
+        precisions = _precision(X, features), _precision(y, Y)
+        return cls(features, Y, weights, groups, *precisions, X_names, Y_names)
+
+    def feature(self, j: int) -> str:
+        return self.X_names[j] if self.X_names else f"x{j}"
+
+    def response(self, k: int) -> str:
+        return self.Y_names[k] if self.Y_names else f"y{k}"
 
     @property
     def observed(self) -> Mask:
@@ -67,12 +77,21 @@ def as_features(X: Any, fill: bool) -> Any:
     if not fill and np.isnan(features).any():
         is_masked = np.ma.isMaskedArray(X) and np.ma.is_masked(X)
         found = "has masked entries" if is_masked else "contains NaN"
-        raise ValueError(f"Input X {found}. Fill the gaps yourself, or set fill=True.")
+        column = _column(np.isnan(features).any(axis=0).argmax(), column_names(X))
+        raise ValueError(f"Input X {found} in {column}. Fill the gaps yourself, or set fill=True.")
     return features
 
 
 def filled(X: Any, values: Array | float) -> Any:
     return X if inputs.is_sparse(X) else np.where(np.isnan(X), values, X)
+
+
+def patterns(mask: Mask) -> list[tuple[Indices, Indices]]:
+    """For each distinct column of a mask, the rows where it is true and the columns like it."""
+    alike: dict[bytes, list[int]] = {}
+    for k, column in enumerate(mask.T):
+        alike.setdefault(column.tobytes(), []).append(k)
+    return [(np.flatnonzero(mask[:, columns[0]]), np.array(columns)) for columns in alike.values()]
 
 
 def column_means(A: Any, weights: Array) -> Array:
@@ -113,21 +132,34 @@ def _with_gaps(name: str, A: Any, ensure_2d: bool = True) -> Array:
         raise
 
 
-def _precision(table: Any, columns: int) -> Array:
+def _column(place: np.intp, names: list[str] | None) -> str:
+    return f"column {names[place]!r}" if names else f"column {place}"
+
+
+def _precision(table: Any, values: Any) -> Array:
     types = table.dtypes if isinstance(table, pd.DataFrame) else [getattr(table, "dtype", None)]
     spacings = [SPACINGS.get(str(kind).lower(), EPS) for kind in types]  # pandas has "Float32"
-    return np.array(spacings) * np.ones(columns)
+    precision = np.array(spacings) * np.ones(values.shape[1])
+    if precision.max() > EPS:  # a short type holds small whole numbers, such as years, exactly
+        values = values if inputs.is_sparse(values) else np.nan_to_num(values)
+        is_whole = _largest_entries(values - np.rint(values)) == 0
+        precision[is_whole & (_largest_entries(values) * precision < 1)] = EPS
+    return precision
 
 
-def _require_workable_columns(name: str, A: Any) -> None:
-    """Each column is measured by itself, so each must have a norm that can be computed."""
+def _largest_entries(A: Any) -> Array:
     ends = (A.max(axis=0), -A.min(axis=0))
-    sizes = np.maximum(*(end.toarray() if inputs.is_sparse(end) else end for end in ends)).ravel()
+    return np.maximum(*(end.toarray() if inputs.is_sparse(end) else end for end in ends)).ravel()
+
+
+def _require_workable_columns(name: str, A: Any, names: list[str] | None) -> None:
+    """Each column is measured by itself, so each must have a norm that can be computed."""
+    sizes = _largest_entries(A)
     for column in sizes.argmax(), np.where(sizes > 0, sizes, np.inf).argmin():
-        inputs.require_workable_size(f"column {column} of {name}", sizes[column])
+        inputs.require_workable_size(f"{_column(column, names)} of {name}", sizes[column])
 
 
-def _as_weights(sample_weight: ArrayLike | None, n: int) -> Array:
+def as_weights(sample_weight: ArrayLike | None, n: int) -> Array:
     if sample_weight is None:
         return np.ones(n)
     if np.asarray(sample_weight).ndim == 0:
@@ -148,9 +180,9 @@ def _as_groups(groups: ArrayLike | None, n: int) -> Indices | None:
         return None
     if (labels := np.asarray(groups, dtype=object)).shape not in ((n,), (n, 1)):
         raise ValueError(f"groups needs one label for each of {n} rows, but it is {labels.shape}.")
-    numbers = pd.factorize(labels.ravel(), sort=True)[0]
+    numbers, distinct = pd.factorize(labels.ravel(), sort=True)
     if numbers.min() < 0:
         raise ValueError(
             f"groups needs a label for every row, but row {numbers.argmin()} has none."
         )
-    return numbers
+    return pd.factorize(np.array(as_text(distinct), object))[0][numbers]  # 7 and "7" are one label

@@ -4,19 +4,22 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
-from cmrlab.model.data import as_design
+from cmrlab.model.data import Data, as_design
 from cmrlab.model.design import Design
+from cmrlab.model.free import MAX_CONDITION, DependentColumns, exact_basis
 from cmrlab.model.inputs import EPS, Array, Indices
 from cmrlab.model.norms import column_norms, divide, unit_columns
 from cmrlab.model.problem import Problem
 from cmrlab.model.sparse_design import as_sparse_design
+from cmrlab.model.terms.penalties import Rows
 from cmrlab.model.terms.term import Term
+from cmrlab.regression.free_columns import FreeColumns
 from cmrlab.regression.sample import Sample, column_means, filled
 
 LAST_DIGITS = 4  # a column that varies by no more roundings than this is constant
-DEPENDENT = 1e-6  # a free column this near to the span of the others adds nothing to them
+TEXT_PRECISION = 1e-14  # of a double that has been saved with the usual 15 digits
 
 
 class Settings(NamedTuple):
@@ -42,16 +45,15 @@ class Standardized:
     The best intercept b centres the residuals, so centring X and Y removes it. Free columns go the
     same way, by projection, which leaves a problem that the fast methods take. They stay where
     projection would fill a sparse X. With missing responses they stay too, and the intercept joins
-    them as a last column, since each response then has rows of its own.
+    them, since each response then has rows of its own. Those that stay are the last columns.
     """
 
     def __init__(self, sample: Sample, settings: Settings) -> None:
         self.settings, self.weights = settings, sample.weights
         self.fills = column_means(sample.X, sample.weights) if settings.fill else None
         sample = self.completed(sample)
-        self.root = np.sqrt(sample.weights)[:, None]
-        observed = sample.observed
-        is_complete, is_sparse = bool(observed.all()), sparse.issparse(sample.X)
+        self.root, self.observed = np.sqrt(sample.weights)[:, None], sample.observed
+        is_complete, is_sparse = bool(self.observed.all()), sparse.issparse(sample.X)
         self.has_ones = settings.fit_intercept and not is_complete
         Y = self._responses(sample)
         X = self._sparse_features(sample) if is_sparse else self._dense_features(sample)
@@ -59,32 +61,33 @@ class Standardized:
         # The residuals have no part along these orthonormal columns.
         is_centred = settings.fit_intercept and is_complete
         self.removed = unit_columns(self.root) if is_centred else self.root[:, :0]
-        self.columns = np.arange(X.shape[1])  # of X, that the problem has
-        self.projected = free = self.columns[:0]
-        if len(settings.free):
-            free = self._independent(X, settings.free)
-            penalised = np.delete(self.columns, settings.free)
-            if is_complete and not is_sparse and len(penalised):
-                self.columns, self.projected, free = penalised, free, free[:0]
-                X, Y = self._project(X[:, self.projected], X[:, penalised], Y)
-            elif len(free) or len(penalised):
-                self.columns = np.union1d(penalised, free)
-                X, free = X[:, self.columns], np.searchsorted(self.columns, free)
-
-        penalty = settings.penalty
-        if self.has_ones:  # a free column's label or weight is never read, so any will do
-            X = sparse.hstack([X, self.root]) if is_sparse else np.c_[X, self.root]
-            penalty = penalty.restricted(np.r_[self.columns, 0])
-            free = np.r_[free, len(self.columns)]
-        elif len(settings.free):
-            penalty = penalty.restricted(self.columns)
-        mask = None if is_complete else observed
-        self.problem = Problem(self._design(X), Y, 1.0, penalty=penalty, free=free, observed=mask)
+        # For each response, the degrees of freedom that the intercept and the free columns leave.
+        self.degrees = self.observed.sum(axis=0) - self.removed.shape[1]
+        self.penalised = np.delete(np.arange(X.shape[1]), settings.free)
+        self._free: FreeColumns | None = None
+        self._projected: tuple[Array, Array] | None = None  # X and Y along the free columns
+        X_0 = self.root[:, :0]
+        if len(settings.free) or self.has_ones:
+            self._free = free = self._free_columns(X, sample)
+            self.degrees = self.observed.sum(axis=0) - free.ranks
+            # A problem needs a column, and one of zeros changes nothing.
+            X = X[:, self.penalised] if len(self.penalised) else np.zeros((len(Y), 1))
+            if is_complete and not sparse.issparse(X):
+                X, Y = self._project(free, X, Y)
+            else:
+                X_0 = free.basis[:, self.removed.shape[1] :]
+        self.problem = self._problem(X, X_0, Y, sample)
 
     @property
     def lambda_max(self) -> float:
         """The start is the least-squares fit of the free columns, which for this loss is exact."""
         return float(self.problem.data.strengths_at_start.max())
+
+    @property
+    def free_span(self) -> Array:
+        """Columns that span the intercept and the free columns, whether they are removed or not."""
+        free = self.problem.data.free
+        return self.removed if free is None else np.c_[self.removed, free.X_0]
 
     def completed(self, sample: Sample) -> Sample:
         """Any rows, with their missing features filled from the rows of this problem."""
@@ -102,17 +105,30 @@ class Standardized:
 
     def by_feature(self, B: Array) -> Array:
         """The problem's B, or a stack of them, with a row for each column of X."""
-        full = np.zeros((*B.shape[:-2], len(self.X_factor), B.shape[-1]))
-        full[..., self.columns, :] = B[..., : len(self.columns), :]
-        if len(self.projected):
-            full[..., self.projected, :] = self._Y_on_free - self._X_on_free @ B
-        return full
+        return self._with_intercept(B)[..., 1:, :]
 
     def coefficients(self, B: Array) -> tuple[Array, Array]:
         """The same in the user's units, and the intercept."""
-        slopes = self.by_feature(B) * (self.X_factor[:, None] * self.Y_scale)
+        full = self._with_intercept(B)
+        slopes = full[..., 1:, :] * (self.X_factor[:, None] * self.Y_scale)
         intercept = self.Y_mean - self.X_mean @ slopes
-        return slopes, intercept + B[..., -1, :] * self.Y_scale if self.has_ones else intercept
+        return slopes, intercept + full[..., 0, :] * self.Y_scale if self.has_ones else intercept
+
+    def _with_intercept(self, B: Array) -> Array:
+        """A row for the column of ones, and then one for each column of X."""
+        full = np.zeros((*B.shape[:-2], 1 + len(self.X_factor), B.shape[-1]))
+        full[..., 1 + self.penalised, :] = B[..., : len(self.penalised), :]
+        if self._free is None:
+            return full
+        rows = np.r_[np.zeros(int(self.settings.fit_intercept), int), 1 + self.settings.free]
+        if self._projected is not None:
+            X_along, Y_along = self._projected
+            full[..., rows, :] = self._free.T @ (Y_along - X_along @ B)
+        else:  # centring may have taken the place of the first column of the basis
+            ones = np.zeros((*B.shape[:-2], self.removed.shape[1], B.shape[-1]))
+            C = np.concatenate([ones, B[..., self.problem.model.free, :]], axis=-2)
+            full[..., rows, :] = self._free.coefficients(C)
+        return full
 
     def _responses(self, sample: Sample) -> Array:
         Y, self.Y_mean, spread = centred_responses(sample, self.settings.fit_intercept)
@@ -161,23 +177,57 @@ class Standardized:
         self.X_spread = spread * self.X_factor
         return self.X_factor
 
-    def _independent(self, X: Any, free: Indices) -> Indices:
-        """Free columns that span them all. A constant, or a category's last level, is left out."""
-        X_0 = X[:, free].toarray() if sparse.issparse(X) else X[:, free]
+    def _free_columns(self, X: Any, sample: Sample) -> FreeColumns:
+        """With the column of ones first, so that it is never the one that is left out."""
+        free = self.settings.free
+        A, given = (
+            M[:, free].toarray() if sparse.issparse(M) else M[:, free] for M in (X, sample.X)
+        )
+        precision = np.maximum(LAST_DIGITS * sample.X_precision[free], TEXT_PRECISION)
+        sizes = self.root * np.maximum(abs(given), abs(self.X_mean[free])) * self.X_factor[free]
+        rounding = precision * sizes
         if self.settings.fit_intercept:
-            X_0 = X_0 - self.root * self._mean(X_0 / self.root)
-        R, order = linalg.qr(unit_columns(X_0), mode="r", pivoting=True)
-        return np.sort(free[order[: np.count_nonzero(abs(R.diagonal()) > DEPENDENT)]])
+            A, rounding = np.c_[self.root, A], np.c_[EPS * self.root, rounding]
+        return FreeColumns(A, rounding, self.observed)
 
-    def _project(self, X_0: Array, X: Array, Y: Array) -> tuple[Array, Array]:
-        Q, R = np.linalg.qr(X_0)
-        self.removed = np.c_[self.removed, Q]
-        QX, QY = Q.T @ X, Q.T @ Y
-        self._X_on_free, self._Y_on_free = np.linalg.solve(R, QX), np.linalg.solve(R, QY)
-        X_left, Y_left = X - Q @ QX, Y - Q @ QY
+    def _project(self, free: FreeColumns, X: Array, Y: Array) -> tuple[Array, Array]:
+        self.removed = Q = free.Q
+        self._projected = X_along, Y_along = Q.T @ X, Q.T @ Y
+        X_left, Y_left = X - Q @ X_along, Y - Q @ Y_along
         for A, left in (X, X_left), (Y, Y_left):  # what is left of a column in their span is noise
             left *= column_norms(left) > LAST_DIGITS * len(A) * EPS * column_norms(A)
         return X_left, Y_left
+
+    def _problem(self, X: Any, X_0: Array, Y: Array, sample: Sample) -> Problem:
+        """Of the penalised columns X, and the free columns X₀ that have not been projected out."""
+        penalty, free = self.settings.penalty, X.shape[1] + np.arange(X_0.shape[1])
+        if not len(self.penalised):
+            penalty = Rows()
+        elif self._free is not None:  # a free column's label or weight is never read
+            penalty = penalty.restricted(np.r_[self.penalised, np.zeros(len(free), int)])
+        if len(free):
+            X = sparse.hstack([X, X_0]) if sparse.issparse(X) else np.c_[X, X_0]
+        basis = exact_basis if self._free is None else self._free.spanning
+        observed = None if self.observed.all() else self.observed
+        try:
+            data = Data.of(
+                self._design(X), Y, basis=basis, penalty=penalty, free=free, observed=observed
+            )
+        except DependentColumns as error:
+            raise ValueError(self._nearly_dependent(error, free, sample)) from None
+        return Problem.on(data, 1.0)
+
+    def _nearly_dependent(self, error: DependentColumns, free: Indices, sample: Sample) -> str:
+        assert self._free is not None
+        place = self._free.kept[error.column - free[-1] - 1] - self.settings.fit_intercept
+        where = ""
+        if error.response is not None:
+            where = f" on the rows that have response {sample.response(error.response)!r}"
+        return (
+            f"Free column {sample.feature(self.settings.free[place])!r} is within 1 in "
+            f"{MAX_CONDITION:.0e} of a combination of the other free columns{where}, and no bound "
+            "would hold. Drop it, or centre the free columns on those rows."
+        )
 
 
 def centred_responses(sample: Sample, fit_intercept: bool) -> tuple[Array, Array, Array]:
@@ -186,10 +236,11 @@ def centred_responses(sample: Sample, fit_intercept: bool) -> tuple[Array, Array
     Y, totals = filled(sample.Y, 0), weights.sum(axis=0)
     mean = np.zeros(len(totals))
     for _ in range(2 if fit_intercept else 0):  # again for what rounding left of a large mean
-        shift = np.einsum("ik,ik->k", weights, Y) / totals
+        shift = divide(np.einsum("ik,ik->k", weights, Y), totals)
         Y, mean = Y - shift, mean + shift
     Y *= np.sqrt(weights)
-    return Y, mean, _beyond_rounding(column_norms(Y) / np.sqrt(totals), mean, sample.Y_precision)
+    spread = divide(column_norms(Y), np.sqrt(totals))
+    return Y, mean, _beyond_rounding(spread, mean, sample.Y_precision)
 
 
 def _beyond_rounding(spread: Array, mean: Array, precision: Array) -> Array:

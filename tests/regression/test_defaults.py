@@ -127,6 +127,7 @@ def noise_alone(case, rng, n=60, d=10):
         "groups": (CMR(), X[groups] + X / 3, E[groups] + E / 3, None, groups),
         "autoregression": (CMR(ordered=True), series(rng, X.shape, 0.8), series(rng, E.shape, 0.8)),
         "random walks": (CMR(ordered=True), X.cumsum(axis=0), E.cumsum(axis=0)),
+        "drifting walks": (CMR(ordered=True), (X + X[0]).cumsum(0), (E + E[0]).cumsum(0)),
     }[case]
 
 
@@ -139,6 +140,7 @@ def noise_alone(case, rng, n=60, d=10):
         "groups",
         "autoregression",
         "random walks",
+        "drifting walks",
     ],
 )
 def test_noise_alone_rarely_selects(case):

@@ -119,11 +119,9 @@ def test_every_way_to_say_missing_is_the_same_and_an_empty_row_is_absent():
 
 def test_a_response_needs_values():
     X, Y, _ = data()
-    Y[1:, 1] = np.nan
-    with pytest.raises(ValueError, match="Response 1 has too few values to cross-validate"):
-        CMRCV().fit(X, Y)
+    Y[:, 1] = np.nan
     with pytest.raises(ValueError, match="'y1' is missing"):
-        CMR().fit(X[1:], Y[1:])
+        CMR().fit(X, Y)
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])

@@ -1,0 +1,32 @@
+"""How the penalty's weights, and the units of X, favour some features over others.
+
+A feature enters the fit when lam falls to its dual norm, which is in proportion to its spread over
+its weight. If those differ by powers of ten, so do the lams at which equally good features enter.
+"""
+
+import numpy as np
+
+from cmrlab.model.inputs import Array
+from cmrlab.model.norms import divide
+from cmrlab.regression.standardized import Standardized
+
+
+def relative_scales(data: Standardized) -> Array:
+    """Each column's spread over its weight, with the largest at 1; 0 if it is free or constant."""
+    spreads = np.zeros(data.problem.d)
+    spreads[: len(data.penalised)] = data.X_spread[data.penalised]
+    scales = spreads * inverse_weights(data)
+    return divide(scales, scales.max())
+
+
+def inverse_weights(data: Standardized) -> Array:
+    """A user's penalty does not list its weights, so it is asked for each row's cost."""
+    g, (d, m) = data.problem.g, (data.problem.d, data.problem.m)
+    if g.built_in:
+        return g.strengths(np.ones((d, 1)) * np.eye(1, m)) if g.separable else np.ones(d)
+    costs, B = np.zeros(d), np.zeros((d, m))
+    for j in range(d):
+        B[j] = 1 / np.sqrt(m)
+        costs[j] = min(g.value(B), g.value(-B))
+        B[j] = 0
+    return divide(np.ones(d), costs) if np.isfinite(costs).all() else np.ones(d)

@@ -1,0 +1,89 @@
+"""Forward selection, which finds the signal that a penalised fit's own shrinkage hides.
+
+Least squares has no shrinkage. So each step fits what has been chosen by least squares, and adds
+whatever the penalty would let in first at those residuals. For rows this is simultaneous orthogonal
+matching pursuit (Tropp, Gilbert and Strauss, 2006).
+
+Signal that has not been chosen yet still counts as noise, so of many equal features only the last
+may stand out. The search therefore goes on through doubtful steps, and keeps them only if a later
+one stands out. Where a few rows or waves outweigh the rest, even that may never happen. Then steps
+are kept if a ridge regression has shown, on held-out rows, that far more can be explained.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from cmrlab.model.inputs import EPS, Array
+from cmrlab.model.norms import column_norms, divide, unit_columns
+from cmrlab.model.terms.nuclear import Nuclear
+from cmrlab.regression.null import TIE, Chance, Null
+from cmrlab.regression.refit import least_squares
+from cmrlab.regression.ridge import Ridge
+from cmrlab.regression.standardized import Standardized
+from cmrlab.solvers.method import Goal
+
+EXACT = 1e-6  # of a response: a smaller residual is rounding, and has no direction
+# So that many features take few steps, one step may add this share of those already chosen. It is
+# also kept to a share of the rows, or it might add all of those last few that would stand out.
+SHARE_OF_CHOSEN = 1 / 8
+SHARE_OF_ROWS = 1 / 64
+JUST_BELOW = 1 - 1e-3  # of a feature's dual norm, where it passes the prox
+FAR_BELOW = 1 / 3  # of the residuals' size: a held-out error that noise does not reach
+NO_GAIN = 1e-9  # in the logarithms of the residuals' norms
+
+
+class Refit(NamedTuple):
+    """A least-squares fit on some features."""
+
+    B: Array
+    R: Array  # with zeros for a response that is fitted exactly
+    norms: Array  # of the residuals, and never less than rounding
+    sizes: Array  # for each response, the degrees of freedom of its penalised coefficients
+
+    @classmethod
+    def of(cls, data: Standardized, B: Array) -> Self:
+        """With the zeros of B."""
+        problem = data.problem
+        B = least_squares(problem, B)
+        R = problem.residual(B) * data.observed
+        least = EXACT * problem.data.start.norms + problem.n * EPS * column_norms(problem.Y)
+        norms, penalised = column_norms(R), B[problem.model.penalised]
+        sizes = np.count_nonzero(penalised, axis=0).astype(float)
+        if isinstance(problem.model.penalty, Nuclear):
+            rank = np.linalg.matrix_rank(penalised)
+            sizes[:] = rank * (sum(penalised.shape) - rank) / problem.m
+        return cls(B, R * (norms > least), np.maximum(norms, least), sizes)
+
+    def gains_over(self, other: "Refit") -> Array:
+        """For each response, how much higher its Gaussian log-likelihood is, for each row."""
+        return np.log(np.where(self.norms > 0, divide(other.norms, self.norms), 1))
+
+
+def forward(
+    null: Null, ridge: Ridge, fit: Refit, chance: Chance, goal: Goal
+) -> tuple[Refit, Refit] | None:
+    """The fits before and after the last step that is kept, if any is."""
+    data, problem, found = null.data, null.data.problem, None
+    # Among many responses, or with few groups, some would be predicted that well by chance.
+    is_far_short = ridge.has_enough_folds and np.median(ridge.error_ratios(fit.R)) < FAR_BELOW
+    while fit.R.any() and not goal.is_overdue:
+        G = null.on_one_scale(problem.design.transpose_times(unit_columns(fit.R)))
+        dual_norms = np.sort(problem.g.strengths(G))[::-1]
+        best, size = TIE * dual_norms[0], fit.sizes.max()
+        stands_out = best > chance.most
+        is_doubtful = best > chance.modest and size < data.degrees.max() / 2
+        is_short = ridge.may_beat(fit.R).any()
+        if not best or not (stands_out or is_doubtful or is_short):
+            break
+        count = 1 + int(min(SHARE_OF_CHOSEN * size, SHARE_OF_ROWS * problem.n))
+        level = JUST_BELOW * max(dual_norms[:count][-1], chance.most if stands_out else best / 2)
+        # Least squares chooses the values. They start small, in the units of a coefficient.
+        units = divide(fit.norms, problem.design.column_norms[:, None])
+        entering = problem.g.prox(G, level) / np.abs(G).max() * units
+        before, fit = fit, Refit.of(data, fit.B + entering)
+        if fit.gains_over(before).sum() < NO_GAIN:
+            break
+        if stands_out or (is_short and is_far_short):
+            found = before, fit
+    return found

@@ -1,0 +1,77 @@
+"""Which lams `CMRCV` tries when it is given none."""
+
+import math
+
+import numpy as np
+from scipy import stats
+
+from cmrlab.model.inputs import Mask
+from cmrlab.model.norms import row_norms
+from cmrlab.regression.cross_validation import TOL, Validation
+from cmrlab.regression.feature_scales import inverse_weights, relative_scales
+from cmrlab.regression.ridge import Ridge
+from cmrlab.regression.standardized import Standardized
+from cmrlab.solvers.method import time_left
+from cmrlab.solvers.path import lambda_grid
+from cmrlab.solvers.solve import RESOLVED, solve_quietly
+
+COUNT, RATIO = 48, 1e-3  # of the first grid
+MORE = 8  # lams at a time beyond it: half a power of ten
+# The score still rises if the last four lams took a thousandth off the error, and more than TOL.
+LAST, GAIN = 4, 1e-3
+FAR_BETTER = 0.5  # of a held-out error
+ENTERED = 1e-2  # of lambda_max: by then, a feature of the largest scale has had its turn
+# A feature of less than this relative scale is waited for only if there is a sign that it matters,
+# since an adaptive weight such as 1/(|b| + 1e-12) is meant to keep it out.
+REMOTE = 1e-6
+CHANCE = 0.01  # that pure noise gives such a sign
+
+
+def search(validation: Validation, data: Standardized, ridge: Ridge) -> None:
+    """The usual grid, and on down until every feature that may matter has had its turn."""
+    validation.add(lambda_grid(data.lambda_max or 1.0, COUNT, RATIO))
+    if not data.lambda_max:
+        return
+    scales = relative_scales(data)
+    _descend(validation, data, ridge, scales[scales >= REMOTE].min(initial=1))
+    if (is_remote := (scales > 0) & (scales < REMOTE)).any() and not validation.shortfall:
+        is_wanted = is_remote & _correlates_with_residuals(validation, data)
+        _descend(validation, data, ridge, scales[is_wanted].min(initial=1))
+
+
+def _descend(validation: Validation, data: Standardized, ridge: Ridge, scale: float) -> None:
+    """Past the lams at which features of this relative scale enter, and while more is to be had.
+
+    Rounding sets a limit, below which their correlations with the residuals are lost.
+    """
+    steps = RATIO ** (np.arange(1, MORE + 1) / (COUNT - 1))
+    longest = (data.problem.design.stored_norms * inverse_weights(data)).max()
+    least, entered = scale * longest / RESOLVED, scale * data.lambda_max * ENTERED
+    while not validation.shortfall and (last := validation.lams[-1]) * steps[0] >= least:
+        if last <= entered and not (_still_rises(validation) or _lags(validation, data, ridge)):
+            return
+        lams = last * steps
+        validation.add(lams[lams >= least])
+
+
+def _still_rises(validation: Validation) -> bool:
+    error = 1 - validation.scores.mean(axis=0)
+    return bool(error[-LAST:].max() - error[-1] > max(GAIN * error[-1], TOL))
+
+
+def _lags(validation: Validation, data: Standardized, ridge: Ridge) -> bool:
+    """Whether a ridge regression predicts far better than any lam so far.
+
+    The difference of two nearly equal features enters only at a tiny lam, after a flat score.
+    """
+    errors = np.nan_to_num(validation.root_mean_squares(validation.choice("best"))) / data.Y_scale
+    return bool(np.median(ridge.error_ratios(data.root * errors)) < FAR_BETTER)
+
+
+def _correlates_with_residuals(validation: Validation, data: Standardized) -> Mask:
+    """Which features explain more of the best fit's residuals than chance would, by Bonferroni."""
+    problem = data.problem.with_lam(validation.lams[validation.choice("best")])
+    U = solve_quietly(problem, tol=TOL, max_time=time_left(validation.goal.deadline)).U
+    correlations = row_norms(problem.design.transpose_times(U), math.inf)
+    chance = stats.norm.isf(CHANCE / (2 * problem.d * problem.m)) / math.sqrt(problem.n)
+    return correlations > chance * problem.design.column_norms

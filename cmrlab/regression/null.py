@@ -1,0 +1,123 @@
+"""How far the features' correlations with the residuals reach when the residuals are noise.
+
+Nothing is selected while lam is above the penalty's dual norm of XᵀU, where U is the residuals with
+unit columns. If they are noise, they might as well have had other signs. So signs are drawn at
+random, as in the wild bootstrap (Liu, 1988). Every row keeps its size and its place beside X and
+its weight, so noise may vary by row. All responses share the signs, so they may be correlated.
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from cmrlab.model.inputs import Array, Indices
+from cmrlab.model.norms import divide, row_norms, unit_columns
+from cmrlab.regression.feature_scales import relative_scales
+from cmrlab.regression.standardized import Standardized
+from cmrlab.solvers.method import Goal
+
+# If Y is noise, its own dual norm is one more draw like these 199. It then exceeds the 190th
+# smallest with probability 10/200.
+DRAWS, RANK = 199, 190
+TIE = 1 - 1e-9  # with few rows or groups, a draw is often Y itself but for rounding
+EVEN = 1 - 1e-6  # relative scales above this differ only by rounding
+BLOCK_COLUMNS = 128  # of draws in one product with X: enough for BLAS to run at full speed
+
+
+class Chance(NamedTuple):
+    """The dual norms that noise reaches. The last two are with the features on one scale."""
+
+    lam: float  # the 95% quantile
+    modest: float  # the lower quartile
+    most: float  # the largest of the draws
+
+
+class Null:
+    """Draws residuals as they might have been, given how the rows depend on each other."""
+
+    def __init__(
+        self, data: Standardized, groups: Indices | None, ordered: bool, rng: np.random.Generator
+    ) -> None:
+        self.data, self.rng = data, rng
+        self.units = np.arange(data.problem.n) if groups is None else groups
+        self.kinds: list[Callable[[Array], Iterator[Array]]] = [self._by_unit]
+        if ordered:
+            self.kinds.append(self._by_frequency)
+        self.scales = relative_scales(data)
+        self._is_even = bool((self.scales[self.scales > 0] > EVEN).all())
+
+    def on_one_scale(self, G: Array) -> Array:
+        """The correlations XᵀU, as if no weight or unit favoured any feature."""
+        return divide(G, self.scales[:, None])
+
+    def chance(self, U: Array, goal: Goal) -> Chance | None:
+        """For noise like U, or None if time runs out."""
+        U, levels = self._recentred(U), []
+        for kind in self.kinds:
+            blocks = []
+            for G in self._correlations(islice(kind(U), DRAWS)):
+                if goal.is_overdue:
+                    return None
+                dual_norms = self._dual_norms(G)
+                evened = dual_norms if self._is_even else self._dual_norms(self.on_one_scale(G))
+                blocks.append([dual_norms, evened])
+            dual_norms, evened = np.sort(np.hstack(blocks))
+            levels.append([dual_norms[RANK - 1], evened[DRAWS // 4], evened[-1]])
+        return Chance(*np.max(levels, axis=0).tolist())
+
+    def _correlations(self, draws: Iterator[Array]) -> Iterator[Array]:
+        """XᵀU for a block of draws at a time, side by side."""
+        problem = self.data.problem
+        while block := list(islice(draws, max(BLOCK_COLUMNS // problem.m, 1))):
+            yield problem.design.transpose_times(unit_columns(self.data.off_free(block)))
+
+    def _dual_norms(self, G: Array) -> Array:
+        """For each draw, the lambda_max that it would have in the place of Y."""
+        problem = self.data.problem
+        if problem.g.plain_rows:  # the usual case, in one call
+            return row_norms(G.reshape(-1, problem.m), problem.q).reshape(problem.d, -1).max(axis=0)
+        return np.array(
+            [problem.g.strengths(W).max() for W in np.hsplit(G, G.shape[1] // problem.m)]
+        )
+
+    def _recentred(self, U: Array) -> Array:
+        """The residuals about a fit of the free columns that weighs rows by √w, not by w.
+
+        Signs should turn about the true centre. If heavy rows are no more precise than the others,
+        they drag a weighted mean far from it, and noise then selects in up to a fifth of all fits.
+        """
+        data, X_0, seen = self.data, self.data.free_span, self.data.observed
+        if not X_0.size or not np.ptp(data.weights):
+            return U
+        fits = [
+            np.linalg.lstsq(lighter[:, None] * X_0, lighter * u)[0]
+            for u, lighter in zip(U.T, seen.T * data.weights**-0.25, strict=True)
+        ]
+        return U - seen * (X_0 @ np.transpose(fits))
+
+    def _by_unit(self, U: Array) -> Iterator[Array]:
+        """One sign for each row, or for each group of rows."""
+        count = self.units.max() + 1
+        while True:
+            yield self._signs(count)[self.units] * U
+
+    def _by_frequency(self, U: Array) -> Iterator[Array]:
+        """One sign for each cosine wave. In a series, even a random walk, waves are nearly
+        independent where rows are not. A trend is spread over many, so it has a sign of its own."""
+        series, observed = U / self.data.root, self.data.problem.model.observed
+        if observed is not None:  # zeros in the gaps would make a smooth series look rough
+            times = np.arange(len(U))
+            for column, seen in zip(series.T, observed.T, strict=True):
+                column[:] = np.interp(times, times[seen], column[seen])
+        line = unit_columns(np.linspace(-1, 1, len(U))[:, None])
+        trend = line @ (line.T @ series)
+        waves = fft.dct(series - trend, axis=0, norm="ortho")
+        while True:
+            rest = fft.idct(self._signs(len(U)) * waves, axis=0, norm="ortho")
+            yield self.data.root * (self._signs(1) * trend + rest)
+
+    def _signs(self, count: int) -> Array:
+        return np.sign(self.rng.random((count, 1)) - 0.5)
