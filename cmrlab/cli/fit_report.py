@@ -10,7 +10,7 @@ from cmrlab.cli.fitting import Fit
 from cmrlab.display import Table
 from cmrlab.io.dataset import counted
 from cmrlab.io.preparation import Prepared
-from cmrlab.regression.estimators import FEWEST_UNITS
+from cmrlab.regression.null import FEWEST_UNITS
 
 MOST_COLUMNS = 8  # of coefficients, in a terminal
 
@@ -45,11 +45,6 @@ def results(fit: Fit, prepared: Prepared, options: Namespace) -> Iterator[str | 
             "The held-out R² is of later rows, predicted from earlier ones. A slow series earns "
             "some by staying near its last value, so to see which features matter, fit without "
             "--cv or --predict."
-        )
-    elif fit.order and (series := fit.order.series) and series.size < FEWEST_UNITS:
-        yield (
-            f"With only {series.size} series, a feature that drifts as slowly as a random walk may "
-            "be selected by chance. To check it, fit each series alone."
         )
     if fit.dependence:
         groups = " or --groups COLUMN" if prepared.groups is None else ""

@@ -16,7 +16,6 @@ from cmrlab.io.dataset import counted
 from cmrlab.io.preparation import Prepared
 from cmrlab.io.time_order import Arrangement, TimeOrder
 from cmrlab.model.inputs import Array
-from cmrlab.regression.estimators import FEWEST_UNITS
 from cmrlab.solvers.method import deadline_after, time_left
 
 PROBE_TOL = 1e-5  # of a fit that is made only to look at its residuals
@@ -95,7 +94,7 @@ class Fitter:
         rows, series = (self.file_order, None) if order is None else (order.rows, order.series)
         codes = None if groups is None else groups.codes[rows]
         model, source = self._estimator(self.options.ordered or order is not None, codes)
-        if isinstance(model, cmrlab.CMR) and series is not None and series.size >= FEWEST_UNITS:
+        if isinstance(model, cmrlab.CMR) and series is not None:
             codes = series.codes[rows]  # the order alone would take a series' drift for signal
         X = data.X if order is None else data.X[rows]  # a sparse X may not allow indexing
         Y = pd.DataFrame(data.Y[rows], columns=list(data.responses))  # named, for the messages

@@ -32,7 +32,7 @@ from cmrlab.regression.scores import mean_r2
 from cmrlab.regression.standardized import Settings, Standardized
 from cmrlab.solvers.method import time_left
 from cmrlab.solvers.solution import ConvergenceWarning, Status
-from cmrlab.solvers.solve import solve_quietly
+from cmrlab.solvers.solve import solve_quietly, why_open
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -206,7 +206,7 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         notes = [shortfall] if shortfall else []
         if not solution.converged:
             is_late = solution.status is Status.MAX_TIME
-            advice = "max_time ran out" if is_late else "try a larger lam or tol"
+            advice = "max_time ran out" if is_late else why_open(problem, solution, self.tol)
             notes.append(
                 f"At lam = {lam:.3g} the gap is {solution.gap:.1e}, above tol = {self.tol:g}, so "
                 f"the coefficients are not proved optimal: {advice}."

@@ -17,7 +17,7 @@ from cmrlab.regression import folds, grid
 from cmrlab.regression.base import Estimator
 from cmrlab.regression.cross_validation import Validation
 from cmrlab.regression.default_lam import default_lam
-from cmrlab.regression.null import Null
+from cmrlab.regression.null import FEWEST_UNITS, Null
 from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
 from cmrlab.solvers.method import deadline_after
@@ -25,8 +25,6 @@ from cmrlab.solvers.path import as_lams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-FEWEST_UNITS = 6  # five signs all agree one time in 16, which is more often than 5%
 
 
 class NothingSelectedWarning(UserWarning):

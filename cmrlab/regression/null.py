@@ -11,10 +11,10 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.norms import divide, row_norms, unit_columns
+from cmrlab.regression import series
 from cmrlab.regression.feature_scales import relative_scales
 from cmrlab.regression.standardized import Standardized
 from cmrlab.solvers.method import Goal
@@ -22,6 +22,7 @@ from cmrlab.solvers.method import Goal
 # If Y is noise, its own dual norm is one more draw like these 199. It then exceeds the 190th
 # smallest with probability 10/200.
 DRAWS, RANK = 199, 190
+FEWEST_UNITS = 6  # five signs all agree one time in 16, which is more often than 5%
 TIE = 1 - 1e-9  # with few rows or groups, a draw is often Y itself but for rounding
 EVEN = 1 - 1e-6  # relative scales above this differ only by rounding
 BLOCK_COLUMNS = 128  # of draws in one product with X: enough for BLAS to run at full speed
@@ -43,9 +44,14 @@ class Null:
     ) -> None:
         self.data, self.rng = data, rng
         self.units = np.arange(data.problem.n) if groups is None else groups
+        self._breaks = np.arange(0)  # the rows at which another series begins
+        if ordered and groups is not None and len(np.unique(groups)) < FEWEST_UNITS:
+            breaks = np.flatnonzero(np.diff(groups)) + 1
+            if len(breaks) + 1 == len(np.unique(groups)):  # each group is one series
+                self._breaks, self.units = breaks, np.arange(data.problem.n)
         self.kinds: list[Callable[[Array], Iterator[Array]]] = [self._by_unit]
         if ordered:
-            self.kinds.append(self._by_frequency)
+            self.kinds += [self._by_waves, self._by_steps]
         self.scales = relative_scales(data)
         self._is_even = bool((self.scales[self.scales > 0] > EVEN).all())
 
@@ -64,8 +70,9 @@ class Null:
                 dual_norms = self._dual_norms(G)
                 evened = dual_norms if self._is_even else self._dual_norms(self.on_one_scale(G))
                 blocks.append([dual_norms, evened])
-            dual_norms, evened = np.sort(np.hstack(blocks))
-            levels.append([dual_norms[RANK - 1], evened[DRAWS // 4], evened[-1]])
+            if blocks:
+                dual_norms, evened = np.sort(np.hstack(blocks))
+                levels.append([dual_norms[RANK - 1], evened[DRAWS // 4], evened[-1]])
         return Chance(*np.max(levels, axis=0).tolist())
 
     def _correlations(self, draws: Iterator[Array]) -> Iterator[Array]:
@@ -104,20 +111,25 @@ class Null:
         while True:
             yield self._signs(count)[self.units] * U
 
-    def _by_frequency(self, U: Array) -> Iterator[Array]:
-        """One sign for each cosine wave. In a series, even a random walk, waves are nearly
-        independent where rows are not. A trend is spread over many, so it has a sign of its own."""
-        series, observed = U / self.data.root, self.data.problem.model.observed
-        if observed is not None:  # zeros in the gaps would make a smooth series look rough
-            times = np.arange(len(U))
-            for column, seen in zip(series.T, observed.T, strict=True):
-                column[:] = np.interp(times, times[seen], column[seen])
-        line = unit_columns(np.linspace(-1, 1, len(U))[:, None])
-        trend = line @ (line.T @ series)
-        waves = fft.dct(series - trend, axis=0, norm="ortho")
+    def _by_waves(self, U: Array) -> Iterator[Array]:
+        return self._joined([series.by_waves(part) for part in self._series(U)])
+
+    def _by_steps(self, U: Array) -> Iterator[Array]:
+        """It gives no draws unless some series is smooth."""
+        parts = self._series(U)
+        if not any(series.is_smooth(part).any() for part in parts):
+            return iter(())
+        origin = np.mean([part[0] for part in parts], axis=0)  # series often start alike
+        origin *= self.data.settings.fit_intercept
+        return self._joined([series.by_steps(part - origin) for part in parts])
+
+    def _series(self, U: Array) -> list[Array]:
+        parts = (np.split(A, self._breaks) for A in (U / self.data.root, self.data.observed))
+        return [series.interpolated(*part) for part in zip(*parts, strict=True)]
+
+    def _joined(self, draws: list[series.Draw]) -> Iterator[Array]:
         while True:
-            rest = fft.idct(self._signs(len(U)) * waves, axis=0, norm="ortho")
-            yield self.data.root * (self._signs(1) * trend + rest)
+            yield self.data.root * np.vstack([draw(self._signs) for draw in draws])
 
     def _signs(self, count: int) -> Array:
         return np.sign(self.rng.random((count, 1)) - 0.5)

@@ -15,6 +15,7 @@ from cmrlab.model.inputs import Array, Indices, Mask
 from cmrlab.model.linear_algebra import svd
 from cmrlab.model.norms import column_norms, column_products, divide, unit_columns
 from cmrlab.regression.sample import patterns
+from cmrlab.regression.series import is_smooth
 from cmrlab.regression.standardized import Standardized
 
 # The cost is the cube of the rows, and fewer only predict worse. Where responses have different
@@ -105,6 +106,8 @@ class Ridge:
         pairs = [np.c_[errors, others]]
         if self.ordered:  # unrelated series may drift together, but their steps do not agree
             pairs.append(np.diff(pairs[0], axis=0))
+            while is_smooth(pairs[-1][:, 1:]).all():
+                pairs.append(np.diff(pairs[-1], axis=0))
         return max(float(mine / (theirs or np.inf)) for mine, theirs in map(column_norms, pairs))
 
 

@@ -101,7 +101,7 @@ def warn_if_open(problem: Problem, solution: Solution, tol: float | None) -> Non
     if not solution.converged:
         warnings.warn(
             f"The run on {problem} ended at a gap of {solution.gap:.1e} after "
-            f"{solution.n_iter} iterations: {_cause(problem, solution, tol or USUAL_GOAL.tol)}.",
+            f"{solution.n_iter} iterations: {why_open(problem, solution, tol or USUAL_GOAL.tol)}.",
             ConvergenceWarning,
             stacklevel=3,
         )
@@ -112,7 +112,7 @@ def _is_fitted_by_free_columns(problem: Problem) -> bool:
     return len(problem.model.free) > 0 and bool(problem.data.fitted_at_start.all())
 
 
-def _cause(problem: Problem, solution: Solution, tol: float) -> str:
+def why_open(problem: Problem, solution: Solution, tol: float) -> str:
     """Why the gap is open. Where doubles are too coarse to close it, no setting would help."""
     norms = problem.design.stored_norms
     column = int(norms.argmax())

@@ -117,10 +117,15 @@ def test_sigma_is_that_of_least_squares_on_the_true_features():
         assert sigma**2 == pytest.approx(squares / (rows.sum() - 4) / w[rows].mean())
 
 
+def four_walks(steps):
+    return np.vstack([part.cumsum(axis=0) for part in np.split(steps, 4)])
+
+
 def noise_alone(case, rng, n=60, d=10):
     """An estimator and the arguments of its fit."""
     X, E, w = rng.normal(size=(n, d)), rng.normal(size=(n, 2)), rng.lognormal(0, 1.5, n)
     groups, root = np.arange(n) // 4, np.sqrt(w)[:, None]
+    quarters = np.arange(len(X)) * 4 // len(X)
     return {
         "heavy rows are noisier": (CMR(), X, E * root, w),
         "noise grows with a feature": (CMR(), X, E * np.exp(X[:, :1]), None),
@@ -128,6 +133,9 @@ def noise_alone(case, rng, n=60, d=10):
         "autoregression": (CMR(ordered=True), series(rng, X.shape, 0.8), series(rng, E.shape, 0.8)),
         "random walks": (CMR(ordered=True), X.cumsum(axis=0), E.cumsum(axis=0)),
         "drifting walks": (CMR(ordered=True), (X + X[0]).cumsum(0), (E + E[0]).cumsum(0)),
+        "smooth series": (CMR(ordered=True), X.cumsum(0).cumsum(0), E.cumsum(0).cumsum(0)),
+        "smoother series": (CMR(ordered=True), *(A.cumsum(0).cumsum(0).cumsum(0) for A in (X, E))),
+        "four walks": (CMR(ordered=True), four_walks(X), four_walks(E), None, quarters),
     }[case]
 
 
@@ -141,6 +149,9 @@ def noise_alone(case, rng, n=60, d=10):
         "autoregression",
         "random walks",
         "drifting walks",
+        "smooth series",
+        "smoother series",
+        "four walks",
     ],
 )
 def test_noise_alone_rarely_selects(case):
@@ -148,6 +159,13 @@ def test_noise_alone_rarely_selects(case):
     rng = np.random.default_rng(0)
     fits = (model.fit(*rest) for model, *rest in (noise_alone(case, rng) for _ in range(80)))
     assert sum(len(model.selected_) > 0 for model in fits) <= 10
+
+
+def test_a_few_series_are_enough_to_find_a_feature():
+    rng = np.random.default_rng(0)
+    X = four_walks(rng.normal(size=(100, 10)))
+    model = CMR(ordered=True).fit(X, X[:, 3] + rng.normal(size=100), groups=np.arange(100) // 25)
+    assert 3 in model.selected_
 
 
 def test_weights_that_are_precisions_give_power_and_their_scale_changes_nothing():
