@@ -95,7 +95,8 @@ def test_threads_leave_the_limit_on_blas_as_it_was(monkeypatch):
     both_in, limits, seen = threading.Barrier(2, timeout=20), set(), set()
 
     def blas_threads():
-        return [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+        pools = threadpoolctl.threadpool_info()
+        return [pool["num_threads"] for pool in pools if pool["user_api"] == "blas"]
 
     def fit(method, sigma, seed):
         """The thread that enters second is the last to leave."""
