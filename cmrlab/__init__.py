@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from cmrlab import losses, penalties
 from cmrlab.model.certificate import Certificate, CrossedBounds
-from cmrlab.model.planted import planted
 from cmrlab.model.problem import Problem
-from cmrlab.model.terms.term import InvalidTerm, Norm, Term
+from cmrlab.model.terms.checks import InvalidTerm
+from cmrlab.model.terms.term import Norm, Term
 from cmrlab.solvers.lambda_max import lambda_max
 from cmrlab.solvers.paper.admm import ADMM
 from cmrlab.solvers.paper.apg import APG
@@ -16,6 +16,7 @@ from cmrlab.solvers.paper.subgradient import Subgradient
 from cmrlab.solvers.path import iter_path, lambda_grid, solve_path
 from cmrlab.solvers.solution import ConvergenceWarning, Solution, Status
 from cmrlab.solvers.solve import solve
+from cmrlab.verification.instances.planted import planted
 
 if TYPE_CHECKING:
     from cmrlab import course, datasets, plot, strategies, theory

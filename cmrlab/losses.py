@@ -3,4 +3,4 @@
 from cmrlab.model.terms.losses import Calibrated, Huber, Squared
 from cmrlab.model.terms.nuclear import Nuclear
 
-__all__ = ["Calibrated", "Huber", "Nuclear", "Squared"]
+__all__ = ["Calibrated", "Squared", "Huber", "Nuclear"]  # noqa: RUF022 (the most usual first)

@@ -5,12 +5,12 @@ from collections.abc import Collection
 
 from hypothesis import strategies as st
 
-from cmrlab.model import hard_cases
 from cmrlab.model.inputs import Array
-from cmrlab.model.planted import Planted
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.term import Term
 from cmrlab.solvers.lambda_max import lambda_max_of
+from cmrlab.verification.instances import hard_cases
+from cmrlab.verification.instances.planted import Planted
 
 KINDS = hard_cases.KINDS
 

@@ -28,7 +28,12 @@ def test_importing_and_solving_load_no_heavy_library():
 
 
 def test_every_public_name_loads_and_is_documented():
-    assert all(getattr(cmrlab, name).__doc__ for name in cmrlab.__all__)
+    for name in cmrlab.__all__:
+        doc = getattr(cmrlab, name).__doc__
+        assert doc, name
+        assert not doc.startswith(f"{name}("), (
+            f"{name} has only the docstring that Python generates"
+        )
 
 
 def test_every_public_name_is_in_the_manual():

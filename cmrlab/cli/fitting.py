@@ -16,7 +16,7 @@ from cmrlab.io.dataset import counted
 from cmrlab.io.preparation import Prepared
 from cmrlab.io.time_order import Arrangement, TimeOrder
 from cmrlab.model.inputs import Array
-from cmrlab.solvers.method import deadline_after, time_left
+from cmrlab.solvers.goal import deadline_after, time_left
 
 PROBE_TOL = 1e-5  # of a fit that is made only to look at its residuals
 SCATTERED = 0.1  # if so few rows follow one of their own group, groups make no neighbours alike

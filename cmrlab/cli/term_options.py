@@ -6,8 +6,9 @@ A setting is KEY=VALUE, a switch such as `nonnegative`, or a bare value for the 
 from dataclasses import MISSING, Field, fields, replace
 from typing import Any
 
-from cmrlab.io.model_entries import ROLES
+from cmrlab.registry import LOSSES, PENALTIES, TERMS
 
+ROLES = {"loss": LOSSES, "penalty": PENALTIES}  # the usual terms, which the help lists
 LISTS = "labels", "weights"  # even where there is only one
 
 
@@ -19,7 +20,7 @@ def forms(role: str) -> str:
 def parse(role: str, text: str, p: float | None = None, default_p: float | None = None) -> Any:
     """p is from --p, and must be used. The default is for a term that has an exponent."""
     name, *parts = (part.strip() for part in text.split(":"))
-    kinds = {_key(typed): kind for typed, kind in ROLES[role].items()}
+    kinds = {_key(typed): kind for typed, kind in TERMS.items()}
     if (kind := kinds.get(_key(name))) is None:
         raise ValueError(f"--{role} must be one of {forms(role)}; got {text!r}.")
     try:

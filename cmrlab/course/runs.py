@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from itertools import islice
-from typing import cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,6 @@ import cmrlab_reference as reference
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.method import Method
 
 
 def example_data() -> tuple[Array, Array]:
@@ -30,15 +29,15 @@ def minimiser(problem: Problem, mu: float | None = None) -> Array:
     return reference.solve_smoothed(*data, mu, problem.p, tol=1e-9).B
 
 
-def points(problem: Problem, solver: Method, start: Array | None = None) -> Iterator[Array]:
+def points(problem: Problem, solver: Any, start: Array | None = None) -> Iterator[Array]:
     """B⁽⁰⁾, B⁽¹⁾, … of a solver that yields pairs (B, U), with no rule to stop it."""
     first = Certificate.at_start(problem) if start is None else Certificate.of(problem, start)
     yield first.B
-    for B, _ in cast(Iterator[tuple[Array, Array]], solver.iterate(problem, first)):
+    for B, _ in solver.iterate(problem, first):
         yield B
 
 
-def errors(problem: Problem, solver: Method, steps: int, until: float = -math.inf) -> Array:
+def errors(problem: Problem, solver: Any, steps: int, until: float = -math.inf) -> Array:
     """F(B⁽ᵗ⁾) − min F for t = 0, 1, …, steps, or up to the first that is at most `until`."""
     least, found = problem.objective(minimiser(problem)), []
     for B in islice(points(problem, solver), steps + 1):

@@ -4,6 +4,7 @@ F(b) = |3 − b₁ − 1.5·b₂| + 0.8·(|b₁| + |b₂|). The loss has a creas
 """
 
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +12,6 @@ from matplotlib.axes import Axes
 from cmrlab.course.runs import points
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.method import Method
 
 X1, X2, Y, LAM = 1.0, 1.5, 3.0, 0.8
 PROBLEM = Problem([[X1, X2]], [Y], LAM)
@@ -28,7 +28,7 @@ def error(B: Array) -> float:
     return PROBLEM.objective(B) - PROBLEM.objective(B_HAT)
 
 
-def path(solver: Method, steps: int) -> list[Array]:
+def path(solver: Any, steps: int) -> list[Array]:
     return list(islice(points(PROBLEM, solver, START), steps + 1))
 
 

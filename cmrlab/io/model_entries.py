@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from cmrlab.io import files
-from cmrlab.model.model import LOSSES, PENALTIES, Model
+from cmrlab.model.model import Model, exponent_of
 from cmrlab.model.terms.built_in import BuiltIn
+from cmrlab.registry import TERMS
 
 FORMAT, VERSION = "cmrlab certificate", 2
-ROLES: dict[str, Mapping[str, Any]] = {"loss": LOSSES, "penalty": PENALTIES}
+ROLES = "loss", "penalty"
 
 
 def version_of(path: Path) -> int | None:
@@ -39,7 +40,7 @@ def take_apart(model: Model) -> dict[str, Any]:
             )
         entries[role] = type(term).__name__
         entries |= {f"{role}_{name}": value for name, value in term.settings.items()}
-    entries["p"] = model.penalty.p if model.is_cmr else None
+    entries["p"] = exponent_of(model.penalty) if model.is_cmr else None
     entries["free"] = model.free.astype(np.int64) if len(model.free) else None
     entries["observed"] = model.observed
     return {name: np.asarray(value) for name, value in entries.items() if value is not None}
@@ -63,7 +64,7 @@ def put_together(arrays: Mapping[str, Any], shape: tuple[int, int, int]) -> Mode
 
 
 def _term(role: str, arrays: Mapping[str, Any]) -> Any:
-    kinds, prefix = ROLES[role], f"{role}_"
+    kinds, prefix = TERMS, f"{role}_"
     if (kind := str(arrays.get(role))) not in kinds:
         raise ValueError(f"its {role} must be one of {', '.join(kinds)}, but it is {kind:.40}")
     settings = {

@@ -1,7 +1,7 @@
 """The proof that comes with every answer: a pair B, U whose bounds bracket the optimum."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,8 +11,7 @@ from cmrlab.model import labels
 from cmrlab.model.inputs import Array, read_only
 from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem, require_problem
-from cmrlab.model.terms import checks
-from cmrlab.model.terms.term import InvalidTerm
+from cmrlab.model.terms.checks import InvalidTerm, audit
 
 
 class CrossedBounds(ValueError):
@@ -25,7 +24,6 @@ class Certificate:
 
     primal: PrimalPoint
     dual: DualPoint
-    note: str = ""  # what the solver was doing, for the trace
 
     def __post_init__(self) -> None:
         if self.lower_bound > self.objective:
@@ -35,44 +33,46 @@ class Certificate:
     def of(cls, problem: Problem, B: ArrayLike, U: ArrayLike | None = None) -> Self:
         """Check B against a guess at U, or else against the gradient of the loss at B."""
         require_problem(problem)
-        B = labels.arranged("B", B, problem.data.names, "features")
-        U = labels.arranged("U", U, problem.data.names, "samples")
+        B = labels.arranged("B", B, problem.names, "features")
+        U = labels.arranged("U", U, problem.names, "samples")
         return cls.within_run(problem, B, U).audited()
 
     @classmethod
     def within_run(cls, problem: Problem, B: ArrayLike, U: ArrayLike | None) -> Self:
-        """`of`, for a caller that itself checks X before, and audits the terms after."""
+        """The same for the driver, which checks X before a run and audits the terms after it."""
         primal = PrimalPoint.of(problem, _own_copy("B", B, (problem.d, problem.m)))
         if U is None:
-            return cls(primal, DualPoint(problem, problem.f.subgradient(primal.residual)))
-        return cls(primal, DualPoint(problem, _own_copy("U", U, (problem.n, problem.m))))
+            return cls(primal, DualPoint.of(problem, problem.f.subgradient(primal.residual)))
+        return cls(primal, DualPoint.of(problem, _own_copy("U", U, (problem.n, problem.m))))
 
     @classmethod
     def at_start(cls, problem: Problem) -> Self:
         """At B = 0, but for the free rows."""
-        return cls(PrimalPoint.start(problem), DualPoint(problem))
+        return cls(PrimalPoint.at_start(problem), DualPoint.at_start(problem))
 
     def carried_to(self, problem: Problem) -> "Certificate":
-        """`within_run` for this pair. If only lam differs, it needs no new product with X."""
-        is_same_data = self.primal.problem.data is problem.data is self.dual.problem.data
-        if is_same_data and problem.model.built_in:  # a user's term may have changed since
-            return Certificate(self.primal.at_lam_of(problem), self.dual.at_lam_of(problem))
+        """The same pair in another problem. If only lam differs, its products with X are kept."""
+        halves = self.primal, self.dual
+        if problem.model.is_built_in and all(problem.shares_data(x.problem) for x in halves):
+            return Certificate(
+                replace(halves[0], problem=problem), replace(halves[1], problem=problem)
+            )
         return Certificate.within_run(problem, self.B, self.U)
 
-    def sharpened(self) -> "Certificate":
-        """The same pair with less lost to rounding, at some thirty times the cost."""
-        return Certificate(self.primal.sharpened(), self.dual.sharpened(), self.note)
+    def in_extended_precision(self) -> "Certificate":
+        """The same pair with smaller rounding margins, at some ten times the cost."""
+        primal, dual = self.primal, self.dual
+        return Certificate(
+            primal if primal.is_accurate else primal.in_extended_precision(),
+            dual if dual.is_accurate else dual.in_extended_precision(),
+        )
 
     def audited(self) -> Self:
         """The same, once a user's terms have stood an attempt to refute this very dual point."""
-        dual, model = self.dual, self.dual.problem.model
-        if model.built_in or not math.isfinite(dual.lower_bound):
-            return self
-        if not model.loss.built_in:
-            checks.audit(model.loss, dual.U)
-        if not model.penalty.built_in and len(model.penalised):
-            W = dual.correlations[model.penalised] / (dual.scale * dual.problem.lam)
-            checks.audit(model.penalty, W)
+        dual, problem = self.dual, self.dual.problem
+        for checked in problem.model.users_terms if math.isfinite(dual.lower_bound) else ():
+            W = dual.correlations[problem.model.penalised] / (dual.scale * problem.lam)
+            audit(checked.term, dual.U if checked.is_loss else W)
         return self
 
     def _refuse(self) -> None:
@@ -81,9 +81,9 @@ class Certificate:
             f"The lower bound {self.lower_bound!r} exceeds the objective {self.objective!r} "
             f"of {problem}, so one of them is false."
         )
-        if problem.model.built_in:
+        if problem.model.is_built_in:
             raise CrossedBounds(crossing)
-        self.audited()  # which may find a plainer counter-example
+        self.audited()  # which may find a simpler counter-example
         remark = "A term of yours is wrong, and this error's `example` holds B and U."
         raise InvalidTerm(f"{crossing} {remark}", B=self.B, U=self.U)
 
@@ -105,20 +105,20 @@ class Certificate:
 
     @property
     def absolute_gap(self) -> float:
-        """A bound on F(B) − min F."""
+        """The duality gap, which bounds F(B) − min F."""
         return self.objective - self.lower_bound
 
     @property
     def gap(self) -> float:
-        """A bound on (F(B) − min F)/F(B), and 0 where F(B) is 0."""
+        """The relative duality gap, which bounds (F(B) − min F)/F(B). It is 0 where F(B) is 0."""
         if self.objective == math.inf:
             return 1.0
         return self.absolute_gap / self.objective if self.objective else 0.0
 
     @property
-    def rounding(self) -> float:
-        """About how much of the absolute gap is room for rounding."""
-        return self.primal.rounding + self.dual.rounding
+    def margin(self) -> float:
+        """About how much of the duality gap is only the margin for rounding."""
+        return self.primal.margin + self.dual.margin
 
 
 def _own_copy(name: str, value: ArrayLike, shape: tuple[int, int]) -> Array:

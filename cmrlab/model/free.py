@@ -6,11 +6,13 @@ when a response was never measured in some batch, and that response then does wi
 """
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import groupby
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
+from cmrlab.model.design import Design
 from cmrlab.model.inputs import Array, Indices, Mask
 from cmrlab.model.linear_algebra import product
 from cmrlab.model.norms import column_norms, divide, unit_columns
@@ -47,7 +49,7 @@ def exact_basis(A: Array) -> Indices:
     return np.array(pivots, np.intp)
 
 
-class Free:
+class FreeSpan:
     """X₀ with unit columns as P·diag(s)·Qᵀ, once for each pattern of observed rows.
 
     `columns` are their numbers in X. The factors are padded with zeros for a column that a pattern
@@ -61,7 +63,7 @@ class Free:
         columns: Indices | None = None,
         basis: Basis = exact_basis,
     ) -> None:
-        self.X_0, (n, count) = X_0, X_0.shape
+        self.X_0, self.observed, (n, count) = X_0, observed, X_0.shape
         columns = np.arange(count) if columns is None else columns
         patterns = [[0]] if observed is None else _responses_by_pattern(observed)
         self._pattern = np.zeros(sum(map(len, patterns)), np.intp)  # of each response
@@ -89,6 +91,22 @@ class Free:
             first, *others = places
             stack = slice(first, first + len(others) + 1)
             self._stacks.append((stack, np.array(patterns[stack])))
+
+    @classmethod
+    def of(
+        cls, X: Design, free: Indices, observed: Mask | None, basis: Basis = exact_basis
+    ) -> Self | None:
+        """`basis` picks the free columns of a response on whose rows they are dependent."""
+        return cls(X.columns(free).dense(), observed, free, basis) if len(free) else None
+
+    @cached_property
+    def orthonormal(self) -> tuple[Array, Array]:
+        """Q and T with X₀T = Q, where Q is an orthonormal basis of the span on all rows."""
+        whole = self if self.observed is None else FreeSpan(self.X_0, None)
+        return whole._P[0], whole._solve[0].T
+
+    def seen(self, A: Array) -> Array:
+        return A if self.observed is None else np.where(self.observed, A, 0)
 
     def _factorise(self, i: int, rows: Indices, used: Indices) -> bool:
         """Store the factors of pattern i, unless these columns are nearly dependent."""

@@ -11,13 +11,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cmrlab.model.cache import once_for_all_lams
 from cmrlab.model.inputs import EPS, Array, Mask
+from cmrlab.model.kkt import start_correlations
 from cmrlab.model.norms import column_norms
+from cmrlab.model.outliers import without_outliers
 from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem
+from cmrlab.model.terms.loss import ColumnSeparable, Isotropic
 
 LEAST_SHARE = 1e-3  # of a response's part, that the absolute gap may be
 SHARE_PER_TOL = 100  # a loose tol raises that share, so that it still ends a run sooner
+TIE = 1 + 1e-12  # at lambda_max itself, rounding may put a correlation just above lam
 
 
 class Limit(NamedTuple):
@@ -29,14 +34,34 @@ class Limit(NamedTuple):
 
 def limit(point: PrimalPoint, tol: float) -> Limit | None:
     """None where a relative gap of tol is small enough already, as it usually is."""
-    parts = max(LEAST_SHARE, SHARE_PER_TOL * tol) * point.problem.data.changeable_parts
-    if not parts.min() < tol * point.objective:
-        return None
     problem = point.problem
-    if problem.data.free is None or problem.model.loss.isotropic:  # the start fits the free rows
-        parts = np.where(_rightly_zero(point, parts) | _uncorrelated(problem), math.inf, parts)
-    k = int(parts.argmin())
-    return Limit(float(parts[k]), k) if parts[k] < tol * point.objective else None
+    gaps = max(LEAST_SHARE, SHARE_PER_TOL * tol) * _changeable_parts(problem)
+    if not gaps.min() < tol * point.objective:
+        return None
+    is_start_fitted = problem.free_span is None or isinstance(problem.model.loss, Isotropic)
+    if is_start_fitted:
+        gaps = np.where(_rightly_zero(point, gaps) | _uncorrelated(problem), math.inf, gaps)
+    k = int(gaps.argmin())
+    return Limit(float(gaps[k]), k) if gaps[k] < tol * point.objective else None
+
+
+@once_for_all_lams
+def _changeable_parts(problem: Problem) -> Array:
+    """For each response, about how much of the objective its coefficients can change.
+
+    That is its loss at the start, with outliers cut back. It is given as infinite where the free
+    columns leave nothing to change.
+    """
+    start, loss = (without_outliers(problem) or problem).start, problem.model.loss
+    lengths = np.where(start.is_fitted, math.inf, start.norms)
+    if isinstance(loss, ColumnSeparable):
+        parts = loss.column_values(start.residual)
+    elif (shortest := lengths.min()) < math.inf:  # a convex loss grows at least in proportion
+        alone = start.residual * (np.arange(problem.m) == lengths.argmin())
+        parts = (problem.f.value(alone) or math.inf) * (lengths / shortest)
+    else:
+        parts = lengths
+    return np.where((lengths < math.inf) & (parts > 0), parts, math.inf)
 
 
 def _rightly_zero(point: PrimalPoint, allowances: Array) -> Mask:
@@ -44,22 +69,21 @@ def _rightly_zero(point: PrimalPoint, allowances: Array) -> Mask:
 
     Their coefficients have nothing to gain, as for every response from lambda_max up.
     """
-    problem, data = point.problem, point.problem.data
-    at_start = np.asarray(~point.B[problem.model.penalised].any(axis=0))
-    if data.free is not None:
-        excess = problem.f.column_values(point.residual) - problem.f.column_values(
-            data.start.residual
-        )
-        at_start &= excess <= allowances
-    # A proximal gradient step leaves an optimal column as it is. The factor allows for rounding.
-    G = at_start * data.correlations_at_start / (problem.lam * (1 + 1e-12))
+    problem, model = point.problem, point.problem.model
+    at_start = np.asarray(~point.B[model.penalised].any(axis=0))
+    if problem.free_span is not None and isinstance(model.loss, Isotropic):
+        residuals = problem.free_span.seen(point.residual), problem.start.residual
+        now, at_best = map(model.loss.column_values, residuals)
+        at_start &= now - at_best <= allowances
+    # A proximal gradient step leaves an optimal column as it is.
+    G = at_start * start_correlations(problem) / (TIE * problem.lam)
     step = float(np.abs(point.B).max()) or 1.0
     moved = problem.g.prox(point.B + step * G, step)
-    return at_start & ~moved[problem.model.penalised].any(axis=0)
+    return at_start & ~moved[model.penalised].any(axis=0)
 
 
+@once_for_all_lams
 def _uncorrelated(problem: Problem) -> Mask:
     """The responses that no column of X can help to fit, such as a constant after centring."""
-    data = problem.data
-    lengths = np.outer(problem.design.stored_norms, column_norms(data.guess_at_start))
-    return np.asarray((abs(data.correlations_at_start) <= problem.n * EPS * lengths).all(axis=0))
+    lengths = np.outer(problem.column_norms, column_norms(problem.start.U))
+    return np.asarray((abs(start_correlations(problem)) <= problem.n * EPS * lengths).all(axis=0))

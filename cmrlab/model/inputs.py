@@ -12,8 +12,7 @@ Indices: TypeAlias = NDArray[np.intp]
 Mask: TypeAlias = NDArray[np.bool_]
 AnyArray = TypeVar("AnyArray", bound=NDArray[Any])
 
-WIDE = np.longdouble  # wider than a double on most platforms
-EPS, WIDE_EPS = float(np.finfo(float).eps), float(np.finfo(WIDE).eps)
+EPS = float(np.finfo(float).eps)
 
 # Within these magnitudes, squares of products of X and Y neither overflow nor underflow.
 SMALLEST, LARGEST = 1e-50, 1e50
@@ -32,6 +31,26 @@ def as_matrix(name: str, value: ArrayLike) -> Array:
     require_real(name, array.dtype)
     require_matrix_shape(name, array.shape)
     return read_only(array[:, None] if array.ndim == 1 else array)
+
+
+def as_responses(Y: Any, X_shape: tuple[int, int], may_be_masked: bool) -> Array:
+    if may_be_masked and np.ma.isMaskedArray(Y):
+        Y = np.ma.filled(np.ma.asarray(Y, float), np.nan)
+    Y = as_matrix("Y", Y)
+    if len(Y) != X_shape[0]:
+        hint = " Did you mean Y.T?" if Y.shape[1] == X_shape[0] else ""
+        raise ValueError(
+            f"X and Y need one row per sample, but X is {X_shape} and Y is {Y.shape}.{hint}"
+        )
+    return Y
+
+
+def observed_part(Y: Array, observed: Mask | None) -> Array:
+    """A copy of Y with zeros where it is not observed, laid out by columns for the losses."""
+    Y = np.array(Y if observed is None else np.where(observed, Y, 0), order="F")
+    require_finite("Y", Y, " If it is missing, say so with observed=.")
+    require_workable_columns("Y", np.abs(Y).max(axis=0))
+    return read_only(Y)
 
 
 def is_sparse(value: object) -> bool:

@@ -30,6 +30,10 @@ class Names(NamedTuple):
         samples = next((A.index for A in (X, Y) if is_labelled(A)), None)
         return cls(samples, column_labels(X), column_labels(Y))
 
+    def text(self, axis: Axis) -> Labels | None:
+        labels = getattr(self, axis)
+        return None if labels is None else as_text(labels)
+
 
 def is_labelled(value: Any) -> bool:
     """Whether this is a Series or a DataFrame, found out without importing pandas."""
@@ -78,8 +82,7 @@ def order(name: str, given: Labels | None, wanted: Labels | None, axis: Axis) ->
 def arranged(name: str, table: Any, names: Names, rows: Axis) -> Any:
     """A table with a column for each response, in the data's order. Arrays pass as they are."""
     if is_labelled(table):
-        wanted = getattr(names, rows)
-        places = order(name, row_labels(table), None if wanted is None else as_text(wanted), rows)
+        places = order(name, row_labels(table), names.text(rows), rows)
         table = table if places is None else table.iloc[places]
     return by_response(name, table, names)
 

@@ -1,6 +1,5 @@
 """A model: a loss, a penalty, the columns that the penalty does not see, and what was observed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,18 +8,16 @@ import numpy as np
 
 from cmrlab.model import inputs, labels
 from cmrlab.model.inputs import Indices, Mask
-from cmrlab.model.labels import Names
-from cmrlab.model.terms import checks
+from cmrlab.model.labels import Axis, Names
 from cmrlab.model.terms.built_in import BuiltIn
-from cmrlab.model.terms.guarded import Guarded
-from cmrlab.model.terms.losses import Calibrated, Huber, Squared
-from cmrlab.model.terms.nuclear import Nuclear
+from cmrlab.model.terms.checks import CheckedTerm
+from cmrlab.model.terms.guarded import Guarded, as_loss, guarded
+from cmrlab.model.terms.loss import Loss
+from cmrlab.model.terms.losses import Calibrated
 from cmrlab.model.terms.partial import BesideFree, Masked
-from cmrlab.model.terms.penalties import ElasticNet, Groups, Rows, SparseGroup
+from cmrlab.model.terms.penalties import Rows, is_unweighted_rows
+from cmrlab.model.terms.row_separable import RowSeparable, restricted
 from cmrlab.model.terms.term import Term
-
-LOSSES = {kind.__name__: kind for kind in (Calibrated, Squared, Huber, Nuclear)}
-PENALTIES = {kind.__name__: kind for kind in (Rows, Groups, SparseGroup, ElasticNet, Nuclear)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Model(inputs.ReadOnlyArrays):
     free: Indices  # rising
     observed: Mask | None  # None if everything is
     d: int
-    own_terms: tuple[checks.CheckedTerm, ...] = ()  # the user's, which may change at any time
+    users_terms: tuple[CheckedTerm, ...] = ()  # which may change at any time
 
     @classmethod
     def of(
@@ -43,70 +40,65 @@ class Model(inputs.ReadOnlyArrays):
         penalty: Any = None,
         free: Any = (),
         observed: Any = None,
-        features: Sequence[str] | None = None,
-        responses: Sequence[str] | None = None,
+        names: Names | None = None,
     ) -> Self:
-        """Arguments that come with labels are put in the order of `features` and `responses`."""
-        n, d, m = shape
-        names = Names(None, *(None if x is None else tuple(x) for x in (features, responses)))
-        loss, penalty = (
-            term.aligned(names) if isinstance(term, BuiltIn) else term
-            for term in as_terms(p, loss, penalty)
-        )
-        if labels.is_labelled(free) and free.dtype == bool:
-            free = labels.arranged("free", free, names, "features")
-        observed = labels.by_response("observed", observed, names)
-        if observed is not None and not loss.takes_mask:
+        """For this n, d and m. Arguments that come with labels are put in the order of `names`."""
+        (n, d, m), names = shape, names or Names()
+        loss, penalty = as_terms(p, loss, penalty)
+        loss = _fitted(loss, "samples", (n, m), names)
+        penalty = _fitted(penalty, "features", (d, m), names)
+        if observed is not None and not as_loss(loss).takes_mask:
             raise ValueError(
                 f"{loss} cannot take `observed`: the proof needs a loss that ignores the signs of "
                 "entries, or is a sum over entries. Such a loss says so with takes_mask = True."
             )
-        model = cls(loss, penalty, _as_free(free, d), _as_observed(observed, (n, m)), d)
-        for term in loss, penalty:
-            term.require_shape(d, m)
-        own_terms = []
-        if not loss.built_in:
-            own_terms.append(checks.CheckedTerm(loss, (n, m), model.observed, is_loss=True))
-        if not penalty.built_in and len(model.penalised):
-            own_terms.append(checks.CheckedTerm(penalty, (len(model.penalised), m)))
-        return replace(model, own_terms=tuple(own_terms))
+        model = cls(loss, penalty, _as_free(free, d, names), _as_mask(observed, (n, m), names), d)
+        users_terms = []
+        if not isinstance(loss, BuiltIn):
+            users_terms.append(CheckedTerm(loss, (n, m), model.observed, is_loss=True))
+        if not isinstance(penalty, BuiltIn) and len(model.penalised):
+            users_terms.append(CheckedTerm(penalty, (len(model.penalised), m)))
+        return replace(model, users_terms=tuple(users_terms))
 
     @cached_property
     def penalised(self) -> Indices:
         return np.delete(np.arange(self.d), self.free)
 
     @cached_property
-    def f(self) -> Term:
-        """The loss as a function of the whole residual."""
-        loss = _guarded(self.loss)
-        return loss if self.observed is None else Masked(loss, self.observed)
+    def on_penalised(self) -> Term:
+        """The penalty as a function of the rows that are not free."""
+        if not len(self.penalised):
+            return Rows()  # any penalty would do, and this one takes a matrix with no rows
+        if not isinstance(self.penalty, BuiltIn):
+            return guarded(self.penalty)
+        return restricted(self.penalty, self.penalised) if len(self.free) else self.penalty
 
-    @cached_property
-    def g(self) -> Term:
-        """The penalty as a function of the whole of B."""
-        if not len(self.free):
-            return _guarded(self.penalty)
-        rows = self.penalised
-        if not len(rows):
-            return BesideFree(Rows(), rows)
-        return BesideFree(_guarded(self.penalty.restricted(rows)), rows)
+    def terms(self) -> tuple[Loss, Term]:
+        """f and g: the loss of the whole residual, and the penalty of the whole of B."""
+        f, g = as_loss(self.loss), self.on_penalised
+        return (
+            f if self.observed is None else Masked(f, self.observed),
+            BesideFree(g, self.penalised) if len(self.free) else g,
+        )
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every entry of Y is observed, and every row of B is penalised."""
+        return self.observed is None and not len(self.free)
 
     @property
     def is_cmr(self) -> bool:
-        return isinstance(self.f, Calibrated) and self.g.plain_rows
+        has_papers_terms = isinstance(self.loss, Calibrated) and is_unweighted_rows(self.penalty)
+        return has_papers_terms and self.is_complete
 
     @property
-    def built_in(self) -> bool:
-        return self.loss.built_in and self.penalty.built_in
+    def is_built_in(self) -> bool:
+        return isinstance(self.loss, BuiltIn) and isinstance(self.penalty, BuiltIn)
 
     def restricted(self, rows: Indices) -> "Model":
         """For some columns of X, which must be whole blocks and include the free ones."""
         free = np.searchsorted(rows, self.free)
-        return Model(self.loss, self.penalty.restricted(rows), free, self.observed, len(rows))
-
-    def least_squares(self) -> "Model":
-        """The same penalty under ½‖R‖²_F, with every entry observed."""
-        return Model(Squared(), self.penalty, self.free, None, self.d)
+        return Model(self.loss, restricted(self.penalty, rows), free, self.observed, len(rows))
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -115,7 +107,7 @@ class Model(inputs.ReadOnlyArrays):
 
     def __repr__(self) -> str:
         if self.is_cmr:
-            return f"p={self.penalty.p:g}"
+            return f"p={exponent_of(self.penalty):g}"
         parts = [f"loss={self.loss}", f"penalty={self.penalty}"]
         if len(self.free):
             parts.append(f"free={np.array2string(self.free, separator=', ', threshold=6)}")
@@ -124,8 +116,9 @@ class Model(inputs.ReadOnlyArrays):
         return ", ".join(parts)
 
 
-def _guarded(term: Term) -> Term:
-    return term if term.built_in else Guarded(term)
+def exponent_of(penalty: Term) -> float:
+    """The p of a built-in penalty that has one, and otherwise 2."""
+    return getattr(penalty, "p", 2.0) if isinstance(penalty, BuiltIn) else 2.0
 
 
 def as_terms(p: Any, loss: Any, penalty: Any) -> tuple[Term, Term]:
@@ -134,25 +127,37 @@ def as_terms(p: Any, loss: Any, penalty: Any) -> tuple[Term, Term]:
         raise TypeError(f"p must be a number. Did you mean penalty={p} or loss={p}?")
     p, loss = inputs.as_exponent(p), _as_term("loss", Calibrated() if loss is None else loss)
     penalty = _as_term("penalty", Rows(p) if penalty is None else penalty)
-    if p not in (2, penalty.p):
+    if p not in (2, exponent_of(penalty)):
         raise ValueError("p is short for penalty=Rows(p), so give p or penalty, not both.")
+    if isinstance(loss, Rows) and loss.nonnegative:
+        raise ValueError(f"{loss} cannot be the loss: only a penalty can hold a constraint.")
     return loss, penalty
 
 
 def _as_term(role: str, term: Any) -> Term:
-    term = term.term if isinstance(term, Guarded) else term  # as `problem.g` has it
-    module, kinds = ("losses", LOSSES) if role == "loss" else ("penalties", PENALTIES)
     if isinstance(term, type) and issubclass(term, Term):
         raise TypeError(f"{role} must be an instance. Did you mean {term.__name__}()?")
-    if not isinstance(term, Term) or (term.built_in and type(term) not in kinds.values()):
+    if not isinstance(term, Term):
+        usual = "losses (Calibrated, Squared, …)" if role == "loss" else "penalties (Rows, …)"
         raise TypeError(
-            f"{role} must come from cmrlab.{module} ({', '.join(kinds)}), or subclass cmrlab.Norm "
-            f"or cmrlab.Term; got {term!r}."
+            f"{role} must be a term, as in cmrlab.{usual}, or an instance of a subclass of "
+            f"cmrlab.Norm or cmrlab.Term; got {term!r}."
         )
-    return term
+    return term.term if isinstance(term, Guarded) else term  # as `problem.g` has it
 
 
-def _as_free(free: Any, d: int) -> Indices:
+def _fitted(term: Term, rows: Axis, shape: tuple[int, int], names: Names) -> Term:
+    """A built-in term's lists of settings must suit the matrix that it is given."""
+    if not isinstance(term, BuiltIn):
+        return term
+    if isinstance(term, RowSeparable):
+        return term.along(rows, shape[0], names.text(rows))
+    return term.along("responses", shape[1], names.responses)
+
+
+def _as_free(free: Any, d: int, names: Names) -> Indices:
+    if labels.is_labelled(free) and free.dtype == bool:
+        free = labels.arranged("free", free, names, "features")
     columns = np.atleast_1d([] if free is None else list(free) if np.iterable(free) else free)
     if columns.dtype == bool and columns.shape == (d,):
         columns = np.flatnonzero(columns)
@@ -167,10 +172,10 @@ def _as_free(free: Any, d: int) -> Indices:
     return inputs.read_only(distinct)
 
 
-def _as_observed(observed: Any, shape: tuple[int, int]) -> Mask | None:
+def _as_mask(observed: Any, shape: tuple[int, int], names: Names) -> Mask | None:
     if observed is None:
         return None
-    mask = np.array(observed, order="F")  # as Y is
+    mask = np.array(labels.by_response("observed", observed, names), order="F")  # as Y is
     if mask.dtype != bool:
         raise TypeError(f"observed must hold True and False, but its values are {mask.dtype}.")
     if (mask := mask[:, None] if mask.ndim == 1 else mask).shape != shape:

@@ -13,11 +13,12 @@ Norms = TypeVar("Norms", float, Array)
 SAFE = 1e-130, 1e130  # a norm of this size has lost nothing in the squares of its entries
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def without_overflow(norms: Callable[..., Norms], A: Array, *arguments: Any) -> Norms:
     """norms(A, ...), taken again at unit scale if squares may have overflowed or underflowed."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        found = norms(A, *arguments)
-    if SAFE[0] < (found if isinstance(found, float) else found.max(initial=0)) < SAFE[1]:
+    found = norms(A, *arguments)
+    largest = found if isinstance(found, float) else np.maximum.reduce(found, initial=0)
+    if SAFE[0] < largest < SAFE[1]:
         return found
     unit = float(np.abs(A).max(initial=0))
     return unit * norms(A / unit, *arguments) if 0 < unit < math.inf else found
@@ -40,6 +41,11 @@ def column_products(A: Array, B: Array) -> Array:
     return np.vecdot(A.T, B.T) if len(A) >= A.shape[1] else np.einsum("ik,ik->k", A, B)
 
 
+def inner_product(A: Array, B: Array) -> float:
+    """⟨A, B⟩, the sum of the products of the entries."""
+    return float(column_products(A, B).sum())
+
+
 def row_norms(A: Array, p: float) -> Array:
     """‖A_j·‖_p for each row j."""
     if p == 2:
@@ -57,6 +63,11 @@ def row_norms(A: Array, p: float) -> Array:
 def norm_21(R: Array) -> float:
     """‖R‖₂,₁, the sum of the columns' 2-norms: the loss."""
     return float(column_norms(R).sum())
+
+
+def norm_2inf(U: Array) -> float:
+    """‖U‖₂,∞, the largest 2-norm of a column: the dual norm of the loss."""
+    return float(column_norms(U).max(initial=0))
 
 
 def norm_1p(B: Array, p: float) -> float:

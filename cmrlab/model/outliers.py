@@ -2,15 +2,34 @@
 
 import numpy as np
 
-from cmrlab.model.inputs import Array, Mask
-from cmrlab.model.terms.term import Term
+from cmrlab.model.cache import once_for_all_lams
+from cmrlab.model.inputs import Array, Mask, read_only
+from cmrlab.model.problem import Problem
+from cmrlab.model.terms.loss import Isotropic, Loss
 
 HARMLESS = 1000  # up to this many median deviations, an outlier hides nothing
 WIDENING = 10  # the first cut is at this many median deviations, and each further one as much wider
 SAME_GRADIENT = 1e-3  # relative; a user's subgradient comes from its prox, and has few digits
 
 
-def winsorised(f: Term, Y: Array, observed: Mask | None, has_location: bool) -> Array:
+def without_outliers(problem: Problem) -> Problem | None:
+    """The same problem with Y winsorised, if the loss is robust and Y has outliers."""
+    tame = _without_outliers(problem)
+    return tame and tame.at(problem.lam)
+
+
+@once_for_all_lams
+def _without_outliers(problem: Problem) -> Problem | None:
+    model, span = problem.model, problem.free_span
+    if isinstance(model.loss, Isotropic):
+        return None
+    Y = _winsorised(problem.f, problem.Y, model.observed, has_location=span is not None)
+    if np.array_equal(Y, problem.Y):
+        return None
+    return Problem.from_checked(problem.design, read_only(np.asfortranarray(Y)), model, 1.0, span)
+
+
+def _winsorised(f: Loss, Y: Array, observed: Mask | None, has_location: bool) -> Array:
     """Y with each column cut at the first level beyond which the loss f is linear.
 
     There the cut leaves the gradient as it was, so it only lowers the objective by a constant.

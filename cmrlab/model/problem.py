@@ -1,20 +1,25 @@
 """The problem: data, a model and lam. The model is CMR unless another is named."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmrlab.model import inputs, labels
-from cmrlab.model.data import Data, as_design
+from cmrlab.model import inputs, labels, magnitudes
+from cmrlab.model.cache import Cache
 from cmrlab.model.design import Design
+from cmrlab.model.design_input import Checksum, as_design
+from cmrlab.model.free import Basis, FreeSpan, exact_basis
 from cmrlab.model.inputs import Array, Indices
-from cmrlab.model.model import Model
+from cmrlab.model.labels import Names
+from cmrlab.model.model import Model, exponent_of
 from cmrlab.model.norms import conjugate
+from cmrlab.model.start import Start
+from cmrlab.model.terms.loss import Loss
 from cmrlab.model.terms.term import Term
-
-LEAST_LAM = inputs.SMALLEST**2
+from cmrlab.model.terms.thresholds import thresholds
 
 
 class Problem(inputs.ReadOnlyArrays):
@@ -38,16 +43,18 @@ class Problem(inputs.ReadOnlyArrays):
     9.2
     """
 
-    data: Data
-    design: Design
-    model: Model
-    lam: float
+    design: Design  # X, as a linear map
     Y: Array  # zero where it is not observed
-    f: Term  # the loss, with the mask
-    g: Term  # the penalty, blind to the free rows
+    lam: float
+    f: Loss  # the loss, which ignores what is not observed
+    g: Term  # the penalty, which ignores the free rows
+    model: Model  # the arguments that f and g were made from
     n: int
     d: int
     m: int
+    names: Names = Names()
+    _checksum: Checksum | None = None
+    _cache: Cache  # shared by the problems that differ from this one only in lam
 
     def __init__(
         self,
@@ -61,30 +68,9 @@ class Problem(inputs.ReadOnlyArrays):
         free: ArrayLike = (),
         observed: ArrayLike | None = None,
     ) -> None:
-        lam = inputs.as_positive("lam", lam)
-        self._hold(Data.of(X, Y, p, loss=loss, penalty=penalty, free=free, observed=observed), lam)
-        self._require_range()
-
-    @classmethod
-    def on(cls, data: Data, lam: float) -> Self:
-        """Without the limits on magnitudes. Bounds hold beyond those; only solvers need them."""
-        problem = cls.__new__(cls)
-        problem._hold(data, lam)
-        return problem
-
-    def _hold(self, data: Data, lam: float) -> None:
-        vars(self).update(data=data, lam=lam, design=data.design, Y=data.Y, model=data.model)
-        vars(self).update(f=data.f, g=data.g, n=data.n, d=data.d, m=data.m)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"A Problem cannot be changed. For another {name}, make another.")
-
-    def __init_subclass__(cls) -> None:
-        raise TypeError(
-            "Problem cannot be subclassed: its proof would not follow what you replace. To change "
-            "the model, pass loss= or penalty=, from cmrlab.losses or cmrlab.penalties, "
-            "or a subclass of cmrlab.Norm."
-        )
+        self._read(X, Y, lam, p, loss=loss, penalty=penalty, free=free, observed=observed)
+        magnitudes.require_workable_responses(self.Y)
+        self._require_workable_lam()
 
     @property
     def X(self) -> Any:
@@ -94,11 +80,22 @@ class Problem(inputs.ReadOnlyArrays):
     @property
     def p(self) -> float:
         """The penalty's exponent, and 2 if it has none."""
-        return self.model.penalty.p
+        return exponent_of(self.model.penalty)
 
     @property
     def q(self) -> float:
         return conjugate(self.p)
+
+    @property
+    def gamma(self) -> float:
+        """γ = ‖X‖₂², and 1 if X is 0. It is found once, by a factorisation."""
+        self.require_same_X()
+        return self.design.gamma
+
+    @property
+    def column_norms(self) -> Array:
+        """‖X_j‖₂ for each column j."""
+        return inputs.read_only(self.design.column_norms)
 
     @property
     def lambda_max(self) -> float:
@@ -106,22 +103,17 @@ class Problem(inputs.ReadOnlyArrays):
         require_problem(self)
         if len(self.model.free):
             raise ValueError("Free columns must be fitted first, which cmrlab.lambda_max does.")
-        return float(self.data.strengths_at_start.max())
-
-    @property
-    def gamma(self) -> float:
-        """γ = ‖X‖₂², and 1 if X is 0. It is found once, by a factorisation."""
-        self.design.require_unchanged()
-        return self.design.gamma
+        G = self.design.transpose_times(self.start.U)
+        return float(thresholds(self.model.on_penalised, G).max())
 
     def times(self, B: ArrayLike) -> Array:
         """XB, for a vector or a matrix with d rows. A race counts this as one product."""
-        B = labels.arranged("B", B, self.data.names, "features")
+        B = labels.arranged("B", B, self.names, "features")
         return _product(self.design.times, "B", B, self.d, "feature")
 
     def transpose_times(self, U: ArrayLike) -> Array:
         """XᵀU, for a vector or a matrix with n rows. A race counts this as one product."""
-        U = labels.arranged("U", U, self.data.names, "samples")
+        U = labels.arranged("U", U, self.names, "samples")
         return _product(self.design.transpose_times, "U", U, self.n, "sample")
 
     def objective(self, B: ArrayLike) -> float:
@@ -137,11 +129,11 @@ class Problem(inputs.ReadOnlyArrays):
 
     def loss(self, R: Array) -> float:
         """f(R)."""
-        return float(self.f.value(R))
+        return self.f.value(R)
 
     def penalty(self, B: Array) -> float:
         """lam·g(B)."""
-        return self.lam * float(self.g.value(B))
+        return self.lam * self.g.value(B)
 
     def prox_penalty(self, B: Array, step: float | Array) -> Array:
         """The prox of step·lam·g."""
@@ -149,53 +141,134 @@ class Problem(inputs.ReadOnlyArrays):
 
     def into_dual_domain(self, U: Array) -> Array:
         """U, moved to where f* is finite, and off the span of the free columns."""
-        return self.data.into_dual_domain(U)
+        U = self.f.into_dual_domain(U)
+        return U if self.free_span is None else self.free_span.project(U)
 
     def with_lam(self, lam: float) -> "Problem":
         """The same data at another lam. Factorisations of X are shared."""
-        other = Problem.on(self.data, inputs.as_positive("lam", lam))
-        other._require_range()
+        other = self.at(inputs.as_positive("lam", lam))
+        other._require_workable_lam()
         return other
 
-    def afresh(self) -> "Problem":
-        """The same problem with nothing kept, so that a timed run pays for its factorisations."""
-        return Problem.on(Data(as_design(self.X), self.Y, self.model, self.data.free), self.lam)
+    def __repr__(self) -> str:
+        return f"Problem(n={self.n}, d={self.d}, m={self.m}, lam={self.lam:.6g}, {self.model})"
+
+    # The rest is for the library's own use.
+
+    @classmethod
+    def without_limits(cls, X: Any, Y: Any, lam: float, p: float = 2, **model: Any) -> Self:
+        """Check the input, but skip the limits on small magnitudes, which only solvers need."""
+        problem = cls.__new__(cls)
+        problem._read(X, Y, lam, p, **model)
+        return problem
+
+    @classmethod
+    def from_checked(
+        cls, design: Design, Y: Array, model: Model, lam: float, free_span: FreeSpan | None = None
+    ) -> Self:
+        """Build a Problem from parts that have been checked already."""
+        problem = cls.__new__(cls)
+        problem._set_up(design, Y, model, lam)
+        if free_span is not None:
+            vars(problem).update(free_span=free_span)
+        return problem
+
+    def _read(
+        self, X: Any, Y: Any, lam: float, p: float, basis: Basis = exact_basis, **arguments: Any
+    ) -> None:
+        lam, observed = inputs.as_positive("lam", lam), arguments.get("observed")
+        inputs.require_rows_in_step(X=X, Y=Y, observed=observed)
+        names, (design, checksum) = Names.of(X, Y), as_design(X)
+        Y = inputs.as_responses(Y, design.shape, may_be_masked=observed is not None)
+        model = Model.of((*design.shape, Y.shape[1]), p, **arguments, names=names)
+        self._set_up(design, inputs.observed_part(Y, model.observed), model, lam)
+        free_span = FreeSpan.of(design, model.free, model.observed, basis)
+        vars(self).update(names=names, _checksum=checksum, free_span=free_span)
+
+    def _set_up(self, design: Design, Y: Array, model: Model, lam: float) -> None:
+        (n, d), (f, g) = design.shape, model.terms()
+        vars(self).update(design=design, Y=Y, model=model, lam=lam, f=f, g=g)
+        vars(self).update(n=n, d=d, m=Y.shape[1], _cache=Cache())
+        self._cache["changes"] = sum(term.changes for term in model.users_terms)
+
+    def at(self, lam: float) -> "Problem":
+        """`with_lam`, without its checks."""
+        other = Problem.__new__(Problem)
+        vars(other).update(vars(self), lam=lam)
+        return other
+
+    @cached_property
+    def free_span(self) -> FreeSpan | None:
+        return FreeSpan.of(self.design, self.model.free, self.model.observed)
+
+    @property
+    def start(self) -> Start:
+        if "start" not in self._cache:
+            self._cache["start"] = Start(self.Y, self.f, self.free_span)
+        return self._cache["start"]
+
+    def shares_data(self, other: "Problem") -> bool:
+        """Whether the two differ at most in lam."""
+        return self._cache is other._cache
+
+    def on_design(self, design: Design, model: Model) -> "Problem":
+        """The problem for another X that has the same free columns. Nothing about X is kept."""
+        other = Problem.from_checked(design, self.Y, model, self.lam, self.free_span)
+        other._cache["start"] = self.start
+        return other
 
     def restricted(self, rows: Indices) -> "Problem":
         """The problem in which only these rows of B may be non-zero."""
-        return self if len(rows) == self.d else Problem.on(self.data.restricted(rows), self.lam)
+        if len(rows) == self.d:
+            return self
+        return self.on_design(self.design.columns(rows), self.model.restricted(rows))
 
-    def least_squares(self, Y: Array, lam: float) -> "Problem":
-        """Minimise ½‖Y − XB‖²_F + lam·g(B), for this X and this penalty."""
-        return Problem.on(Data(self.design, Y, self.model.least_squares()), lam)
+    def afresh(self) -> "Problem":
+        """The same problem with nothing kept, so that a timed run pays for its factorisations."""
+        design, checksum = as_design(self.X)
+        other = self.on_design(design, self.model)
+        vars(other).update(_checksum=checksum)
+        return other
 
     def as_coefficients(self, name: str, B: ArrayLike) -> Array:
         layout = "one row per feature and one column per response"
-        B = labels.arranged(name, B, self.data.names, "features")
+        B = labels.arranged(name, B, self.names, "features")
         return inputs.as_shaped(name, B, (self.d, self.m), layout)
 
     def as_dual_point(self, name: str, U: ArrayLike) -> Array:
         layout = "one row per sample and one column per response"
-        U = labels.arranged(name, U, self.data.names, "samples")
+        U = labels.arranged(name, U, self.names, "samples")
         return inputs.as_shaped(name, U, (self.n, self.m), layout)
 
-    def _require_range(self) -> None:
-        """Refuse what would make a solver overflow or underflow."""
-        sizes, norms = self.data.response_sizes, self.design.stored_norms
-        if sizes.min() < inputs.SMALLEST:
-            for k, size in enumerate(sizes):
-                inputs.require_workable_size(f"column {k} of Y", size)
-        if norms.min() < inputs.SMALLEST:  # such a column does no harm if lam keeps it out
-            length = float(np.linalg.norm(self.data.guess_at_start))  # about the most that U has
-            can_enter = norms * self.m * max(length, 1) > self.lam
-            can_enter[self.model.free] = True
-            for j in np.flatnonzero(can_enter & (norms > 0) & (norms < inputs.SMALLEST)):
-                raise inputs.out_of_range(f"column {j} of X", norms[j])
-        if self.lam < LEAST_LAM:
-            raise ValueError(f"lam must be at least {LEAST_LAM:g}, got {self.lam:g}.")
+    def require_same_X(self) -> None:
+        if self._checksum is not None:
+            self._checksum.require_unchanged()
 
-    def __repr__(self) -> str:
-        return f"Problem(n={self.n}, d={self.d}, m={self.m}, lam={self.lam:.6g}, {self.model})"
+    def follow_users_terms(self) -> bool:
+        """Whether a user's term has changed. If so it is checked again, and nothing is kept."""
+        for term in self.model.users_terms:
+            term.check_if_changed()
+        changes = sum(term.changes for term in self.model.users_terms)
+        if has_changed := self._cache.get("changes", -1 if changes else 0) != changes:
+            self._cache.clear()
+        self._cache["changes"] = changes
+        return has_changed
+
+    def _require_workable_lam(self) -> None:
+        if self.column_norms.min() < inputs.SMALLEST:
+            free, U = self.model.free, self.start.U
+            magnitudes.require_tiny_columns_out(self.column_norms, free, U, self.lam)
+        magnitudes.require_workable_lam(self.lam)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A Problem cannot be changed. For another {name}, make another.")
+
+    def __init_subclass__(cls) -> None:
+        raise TypeError(
+            "Problem cannot be subclassed: its proof would not follow what you replace. To change "
+            "the model, pass loss= or penalty=, from cmrlab.losses or cmrlab.penalties, "
+            "or a subclass of cmrlab.Norm."
+        )
 
 
 def _product(by: Callable[[Array], Array], name: str, A: ArrayLike, rows: int, each: str) -> Array:
@@ -215,8 +288,8 @@ def require_problem(problem: object) -> None:
                 "cmrlab.Problem(X, Y, lam, loss=..., penalty=...)."
             )
         raise TypeError(f"problem must be a cmrlab.Problem, got {kind.__name__}.")
-    problem.design.require_unchanged()
-    problem.data.follow_own_terms()
+    problem.require_same_X()
+    problem.follow_users_terms()
 
 
 def require_cmr(problem: Problem, who: str) -> None:

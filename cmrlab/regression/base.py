@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 
 from cmrlab.model import inputs, labels
 from cmrlab.model.inputs import Array
+from cmrlab.model.labels import Names
 from cmrlab.model.model import Model
 from cmrlab.model.norms import divide
 from cmrlab.model.terms.term import Term
@@ -30,9 +31,10 @@ from cmrlab.regression.sample import (
 )
 from cmrlab.regression.scores import mean_r2
 from cmrlab.regression.standardized import Settings, Standardized
-from cmrlab.solvers.method import time_left
+from cmrlab.solvers.goal import time_left
 from cmrlab.solvers.solution import ConvergenceWarning, Status
-from cmrlab.solvers.solve import solve_quietly, why_open
+from cmrlab.solvers.solve import solve_quietly
+from cmrlab.solvers.unconverged import why_open
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -134,7 +136,8 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
         inputs.as_tolerance(self.tol)
         free = self._free_by_place()
-        model = Model.of(shape, self.p, penalty=self.penalty, free=free, features=self._columns)
+        names = Names(features=None if self._columns is None else tuple(self._columns))
+        model = Model.of(shape, self.p, penalty=self.penalty, free=free, names=names)
         scales_X = bool(self.standardize)
         scales_Y = scales_X and self.standardize != "features"
         return Settings(

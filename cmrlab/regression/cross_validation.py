@@ -16,7 +16,7 @@ from cmrlab.regression.refit import refitted
 from cmrlab.regression.sample import Sample
 from cmrlab.regression.scores import in_the_mean
 from cmrlab.regression.standardized import Settings, Standardized, centred_responses
-from cmrlab.solvers.method import Goal, time_left
+from cmrlab.solvers.goal import Goal, time_left
 from cmrlab.solvers.path import coefficients, quick_start
 
 TOL = 1e-6  # of the fits within folds, whose errors are far less certain than that

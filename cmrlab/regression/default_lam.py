@@ -12,7 +12,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.regression.forward import Refit, forward
 from cmrlab.regression.null import TIE, Chance, Null
 from cmrlab.regression.ridge import FEWEST_DEGREES, Ridge
-from cmrlab.solvers.method import Goal, time_left
+from cmrlab.solvers.goal import Goal, time_left
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 
@@ -29,7 +29,7 @@ def default_lam(null: Null, ridge: Ridge, deadline: float) -> tuple[float, bool]
     data, goal = null.data, Goal(GAP, deadline)
     if not data.lambda_max:
         return 1.0, True
-    chance = null.chance(data.problem.data.guess_at_start, goal)
+    chance = null.chance(data.problem.start.U, goal)
     if chance is None or not chance.lam:
         return data.lambda_max, chance is not None
     if chance.lam >= TIE * data.lambda_max:
@@ -58,7 +58,7 @@ def _lowered(null: Null, ridge: Ridge, fit: Solution, chance: Chance, goal: Goal
     if not len(scales) or not judged.any():
         return fit
     noise = best.norms[judged] * np.sqrt(data.degrees[judged] / left[judged])
-    whole = problem.data.start.norms[judged]
+    whole = problem.start.norms[judged]
     most_squares = np.maximum(TIMES_NOISE * noise**2, SHARE_OF_RESPONSE * whole**2)
     # Other features may stand in for those of `best`, if they make up half of its last step.
     allowance = best.gains_over(before)[judged].sum() / 2

@@ -20,7 +20,7 @@ from cmrlab.regression.default_lam import default_lam
 from cmrlab.regression.null import FEWEST_UNITS, Null
 from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
-from cmrlab.solvers.method import deadline_after
+from cmrlab.solvers.goal import deadline_after
 from cmrlab.solvers.path import as_lams
 
 if TYPE_CHECKING:

@@ -7,7 +7,10 @@ its weight. If those differ by powers of ten, so do the lams at which equally go
 import numpy as np
 
 from cmrlab.model.inputs import Array
+from cmrlab.model.kkt import row_thresholds
 from cmrlab.model.norms import divide
+from cmrlab.model.terms.built_in import BuiltIn
+from cmrlab.model.terms.row_separable import RowSeparable
 from cmrlab.regression.standardized import Standardized
 
 
@@ -22,8 +25,10 @@ def relative_scales(data: Standardized) -> Array:
 def inverse_weights(data: Standardized) -> Array:
     """A user's penalty does not list its weights, so it is asked for each row's cost."""
     g, (d, m) = data.problem.g, (data.problem.d, data.problem.m)
-    if g.built_in:
-        return g.strengths(np.ones((d, 1)) * np.eye(1, m)) if g.separable else np.ones(d)
+    if isinstance(data.problem.model.penalty, RowSeparable):
+        return row_thresholds(data.problem, np.ones((d, 1)) * np.eye(1, m))
+    if isinstance(data.problem.model.penalty, BuiltIn):
+        return np.ones(d)
     costs, B = np.zeros(d), np.zeros((d, m))
     for j in range(d):
         B[j] = 1 / np.sqrt(m)

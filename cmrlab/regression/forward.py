@@ -15,13 +15,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cmrlab.model.inputs import EPS, Array
+from cmrlab.model.kkt import row_thresholds
 from cmrlab.model.norms import column_norms, divide, unit_columns
 from cmrlab.model.terms.nuclear import Nuclear
 from cmrlab.regression.null import TIE, Chance, Null
 from cmrlab.regression.refit import least_squares
 from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
-from cmrlab.solvers.method import Goal
+from cmrlab.solvers.goal import Goal
 
 EXACT = 1e-6  # of a response: a smaller residual is rounding, and has no direction
 # So that many features take few steps, one step may add this share of those already chosen. It is
@@ -47,7 +48,7 @@ class Refit(NamedTuple):
         problem = data.problem
         B = least_squares(problem, B)
         R = problem.residual(B) * data.observed
-        least = EXACT * problem.data.start.norms + problem.n * EPS * column_norms(problem.Y)
+        least = EXACT * problem.start.norms + problem.n * EPS * column_norms(problem.Y)
         norms, penalised = column_norms(R), B[problem.model.penalised]
         sizes = np.count_nonzero(penalised, axis=0).astype(float)
         if isinstance(problem.model.penalty, Nuclear):
@@ -69,7 +70,7 @@ def forward(
     is_far_short = ridge.has_enough_folds and np.median(ridge.error_ratios(fit.R)) < FAR_BELOW
     while fit.R.any() and not goal.is_overdue:
         G = null.on_one_scale(problem.design.transpose_times(unit_columns(fit.R)))
-        dual_norms = np.sort(problem.g.strengths(G))[::-1]
+        dual_norms = np.sort(row_thresholds(problem, G))[::-1]
         best, size = TIE * dual_norms[0], fit.sizes.max()
         stands_out = best > chance.most
         is_doubtful = best > chance.modest and size < data.degrees.max() / 2

@@ -11,9 +11,10 @@ from cmrlab.regression.cross_validation import TOL, Validation
 from cmrlab.regression.feature_scales import inverse_weights, relative_scales
 from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
-from cmrlab.solvers.method import time_left
+from cmrlab.solvers.goal import time_left
 from cmrlab.solvers.path import lambda_grid
-from cmrlab.solvers.solve import RESOLVED, solve_quietly
+from cmrlab.solvers.solve import solve_quietly
+from cmrlab.solvers.unconverged import RESOLVED
 
 COUNT, RATIO = 48, 1e-3  # of the first grid
 MORE = 8  # lams at a time beyond it: half a power of ten
@@ -45,7 +46,7 @@ def _descend(validation: Validation, data: Standardized, ridge: Ridge, scale: fl
     Rounding sets a limit, below which their correlations with the residuals are lost.
     """
     steps = RATIO ** (np.arange(1, MORE + 1) / (COUNT - 1))
-    longest = (data.problem.design.stored_norms * inverse_weights(data)).max()
+    longest = (data.problem.column_norms * inverse_weights(data)).max()
     least, entered = scale * longest / RESOLVED, scale * data.lambda_max * ENTERED
     while not validation.shortfall and (last := validation.lams[-1]) * steps[0] >= least:
         if last <= entered and not (_still_rises(validation) or _lags(validation, data, ridge)):

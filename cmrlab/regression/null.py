@@ -13,11 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cmrlab.model.inputs import Array, Indices
+from cmrlab.model.kkt import row_thresholds
 from cmrlab.model.norms import divide, row_norms, unit_columns
+from cmrlab.model.terms.penalties import is_unweighted_rows
 from cmrlab.regression import series
 from cmrlab.regression.feature_scales import relative_scales
 from cmrlab.regression.standardized import Standardized
-from cmrlab.solvers.method import Goal
+from cmrlab.solvers.goal import Goal
 
 # If Y is noise, its own dual norm is one more draw like these 199. It then exceeds the 190th
 # smallest with probability 10/200.
@@ -84,10 +86,10 @@ class Null:
     def _dual_norms(self, G: Array) -> Array:
         """For each draw, the lambda_max that it would have in the place of Y."""
         problem = self.data.problem
-        if problem.g.plain_rows:  # the usual case, in one call
+        if is_unweighted_rows(problem.g):  # the usual case, in one call
             return row_norms(G.reshape(-1, problem.m), problem.q).reshape(problem.d, -1).max(axis=0)
         return np.array(
-            [problem.g.strengths(W).max() for W in np.hsplit(G, G.shape[1] // problem.m)]
+            [row_thresholds(problem, W).max() for W in np.hsplit(G, G.shape[1] // problem.m)]
         )
 
     def _recentred(self, U: Array) -> Array:

@@ -7,6 +7,7 @@ from scipy.optimize import lsq_linear
 
 from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.problem import Problem
+from cmrlab.model.terms.built_in import BuiltIn
 from cmrlab.model.terms.nuclear import Nuclear
 from cmrlab.model.terms.penalties import Rows
 from cmrlab.regression.sample import patterns
@@ -19,7 +20,7 @@ WEAKEST = 1e-6
 def refitted(problem: Problem, B: Array) -> Array:
     """`least_squares`, as a fit to return: it must keep to the constraints of a user's penalty."""
     B, penalty = least_squares(problem, B), problem.model.penalty
-    if not penalty.built_in and problem.g.value(B) == np.inf:
+    if not isinstance(penalty, BuiltIn) and problem.g.value(B) == np.inf:
         raise ValueError(f"Least squares breaks a constraint of {penalty}, so set refit=False.")
     return B
 

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cmrlab.model.data import Data, as_design
-from cmrlab.model.design import Design
+from cmrlab.model.design_input import as_design
 from cmrlab.model.free import MAX_CONDITION, DependentColumns, exact_basis
 from cmrlab.model.inputs import EPS, Array, Indices
+from cmrlab.model.kkt import start_thresholds
 from cmrlab.model.norms import column_norms, divide, unit_columns
 from cmrlab.model.problem import Problem
-from cmrlab.model.sparse_design import as_sparse_design
+from cmrlab.model.projected import Projected, off_span, orthogonal_part
 from cmrlab.model.terms.penalties import Rows
+from cmrlab.model.terms.row_separable import restricted
 from cmrlab.model.terms.term import Term
 from cmrlab.regression.free_columns import FreeColumns
 from cmrlab.regression.sample import Sample, column_means, filled
@@ -81,12 +82,12 @@ class Standardized:
     @property
     def lambda_max(self) -> float:
         """The start is the least-squares fit of the free columns, which for this loss is exact."""
-        return float(self.problem.data.strengths_at_start.max())
+        return float(start_thresholds(self.problem).max())
 
     @property
     def free_span(self) -> Array:
         """Columns that span the intercept and the free columns, whether they are removed or not."""
-        free = self.problem.data.free
+        free = self.problem.free_span
         return self.removed if free is None else np.c_[self.removed, free.X_0]
 
     def completed(self, sample: Sample) -> Sample:
@@ -95,12 +96,11 @@ class Standardized:
 
     def off_free(self, matrices: list[Array]) -> Array:
         """What the intercept and the free columns leave of each n×m matrix, side by side."""
-        observed, free = self.problem.model.observed, self.problem.data.free
+        observed, free = self.problem.model.observed, self.problem.free_span
         if observed is not None:  # each response has a projection of its own
             seen = [U * observed for U in matrices]
             return np.hstack(seen if free is None else [free.project(U) for U in seen])
-        U = np.hstack(matrices)
-        U -= self.removed @ (self.removed.T @ U)
+        U = off_span(self.removed, np.hstack(matrices))
         return U if free is None else free.project(U)
 
     def by_feature(self, B: Array) -> Array:
@@ -153,18 +153,17 @@ class Standardized:
         shift = mean * (np.diff(X.indptr) > X.shape[0] / 2)
         X = X - sparse.csc_array(np.ones((X.shape[0], 1))) @ sparse.csc_array([shift])
         X = sparse.csc_array(X.multiply(self.root))
-        direction = unit_columns(self.root)[:, 0] if self.settings.fit_intercept else None
+        direction = unit_columns(self.root)[:, : self.settings.fit_intercept]
         self.X_mean = mean
-        factor = self._factor(
-            as_sparse_design(X).centred(direction).column_norms, sample.X_precision
-        )
+        norms = Projected(as_design(X)[0], direction).column_norms
+        factor = self._factor(norms, sample.X_precision)
         self.X_mean = shift if self.has_ones else mean
         return sparse.csc_array(X.multiply(factor))
 
-    def _design(self, X: Any) -> Design:
+    def _design(self, X: Any) -> Any:
         if sparse.issparse(X) and self.removed.size:
-            return as_sparse_design(X).centred(self.removed[:, 0])
-        return as_design(X)
+            return Projected(as_design(X)[0], self.removed[:, :1])
+        return X
 
     def _mean(self, X: Any) -> Array:
         if not self.settings.fit_intercept:
@@ -192,11 +191,8 @@ class Standardized:
 
     def _project(self, free: FreeColumns, X: Array, Y: Array) -> tuple[Array, Array]:
         self.removed = Q = free.Q
-        self._projected = X_along, Y_along = Q.T @ X, Q.T @ Y
-        X_left, Y_left = X - Q @ X_along, Y - Q @ Y_along
-        for A, left in (X, X_left), (Y, Y_left):  # what is left of a column in their span is noise
-            left *= column_norms(left) > LAST_DIGITS * len(A) * EPS * column_norms(A)
-        return X_left, Y_left
+        self._projected = Q.T @ X, Q.T @ Y
+        return orthogonal_part(Q, X), orthogonal_part(Q, Y)
 
     def _problem(self, X: Any, X_0: Array, Y: Array, sample: Sample) -> Problem:
         """Of the penalised columns X, and the free columns X₀ that have not been projected out."""
@@ -204,18 +200,17 @@ class Standardized:
         if not len(self.penalised):
             penalty = Rows()
         elif self._free is not None:  # a free column's label or weight is never read
-            penalty = penalty.restricted(np.r_[self.penalised, np.zeros(len(free), int)])
+            penalty = restricted(penalty, np.r_[self.penalised, np.zeros(len(free), int)])
         if len(free):
             X = sparse.hstack([X, X_0]) if sparse.issparse(X) else np.c_[X, X_0]
         basis = exact_basis if self._free is None else self._free.spanning
         observed = None if self.observed.all() else self.observed
         try:
-            data = Data.of(
-                self._design(X), Y, basis=basis, penalty=penalty, free=free, observed=observed
+            return Problem.without_limits(
+                self._design(X), Y, 1.0, basis=basis, penalty=penalty, free=free, observed=observed
             )
         except DependentColumns as error:
             raise ValueError(self._nearly_dependent(error, free, sample)) from None
-        return Problem.on(data, 1.0)
 
     def _nearly_dependent(self, error: DependentColumns, free: Indices, sample: Sample) -> str:
         assert self._free is not None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias, cast
 
@@ -11,12 +12,13 @@ from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.fast.working_sets import WorkingSets
-from cmrlab.solvers.method import Method, Solver, State
+from cmrlab.solvers.fast.working_sets import MOST_WORKING_SETS, WorkingSets
+from cmrlab.solvers.goal import DEFAULT_TOL, Goal, deadline_after
 from cmrlab.solvers.paper.admm import ADMM
 from cmrlab.solvers.paper.apg import APG
 from cmrlab.solvers.paper.pdhg import PDHG
 from cmrlab.solvers.paper.subgradient import Subgradient
+from cmrlab.solvers.protocol import Iterate, Solver
 from cmrlab.solvers.tuned.admm import TunedADMM
 from cmrlab.solvers.tuned.apg import TunedAPG
 
@@ -24,7 +26,7 @@ SolverFunction: TypeAlias = Callable[[Array, Array, float, float], Any]
 AnySolver: TypeAlias = str | Solver | SolverFunction
 Solvers: TypeAlias = AnySolver | Iterable[AnySolver] | Mapping[str, AnySolver]
 
-NAMED_SOLVERS: dict[str, Method] = {
+NAMED_SOLVERS: dict[str, Solver] = {
     "auto": WorkingSets(),
     "admm": TunedADMM(),
     "apg": TunedAPG(),
@@ -40,12 +42,12 @@ NAMED_SOLVERS: dict[str, Method] = {
 
 
 @dataclasses.dataclass(frozen=True)
-class OneCall(Method):
+class OneCall:
     """A function (X, Y, lam, p) -> B, as a solver of one step. It gets copies of X and Y."""
 
     function: SolverFunction
 
-    def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Iterate]:
         yield self.answer(problem), None
 
     def answer(self, problem: Problem) -> Array:
@@ -55,36 +57,17 @@ class OneCall(Method):
         return inputs.as_matrix(f"the B from {label_of(self.function)}", B)
 
 
-@dataclasses.dataclass(frozen=True)
-class UsersSolver(Method):
-    """Any object that has `iterate`."""
-
-    solver: Solver
-
-    def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
-        states = self.solver.iterate(problem, start)
-        for state in states if isinstance(states, Iterable) else [states]:
-            if not (isinstance(state, Certificate) or _is_pair(state)):
-                raise TypeError(
-                    f"{label_of(self.solver)}.iterate must yield the pair B, U after each step, "
-                    f"not return it; U may be None. It gave {type(state).__name__}."
-                )
-            yield state
-
-
-def _is_pair(state: object) -> bool:
-    return isinstance(state, tuple | list) and len(state) == 2
-
-
-def as_solver(solver: AnySolver) -> Method:
+def as_solver(solver: AnySolver, goal: Goal | None = None) -> Solver:
+    """`goal` is for "auto", whose inner runs have to keep to it."""
     if isinstance(solver, str):
         if solver.lower() not in NAMED_SOLVERS:
             raise ValueError(f"solver must be one of {', '.join(NAMED_SOLVERS)}; got {solver!r}.")
-        return NAMED_SOLVERS[solver.lower()]
+        is_auto = solver.lower() == "auto"
+        return WorkingSets(goal) if is_auto and goal else NAMED_SOLVERS[solver.lower()]
     if isinstance(solver, type):
         raise TypeError(f"solver must be an instance. Did you mean {solver.__name__}()?")
     if hasattr(solver, "iterate"):
-        return solver if isinstance(solver, Method) else UsersSolver(cast(Solver, solver))
+        return cast(Solver, solver)
     if inspect.isgeneratorfunction(solver):
         raise TypeError(
             f"{label_of(solver)} yields its steps, so make it the method `iterate(self, problem, "
@@ -95,13 +78,30 @@ def as_solver(solver: AnySolver) -> Method:
     raise TypeError(f"solver must be a name, a function, or have `iterate`; got {solver!r}.")
 
 
-def labelled(solvers: Solvers) -> dict[str, Method]:
-    """Several solvers, each under a label of its own."""
-    return {label: as_solver(solver) for label, solver in by_label(solvers).items()}
+def goal_for(
+    solver: AnySolver, problem: Problem, tol: float | None, max_time: float | None
+) -> Goal:
+    """The epsilon of the paper's APG is an accuracy too, and takes the place of the default tol."""
+    goal = Goal(DEFAULT_TOL if tol is None else inputs.as_tolerance(tol), deadline_after(max_time))
+    if not isinstance(solver, APG) or solver.epsilon is None:
+        return goal
+    solver.mu_for(problem)  # it refuses a loss for which epsilon sets no mu
+    return goal._replace(tol=math.inf if tol is None else goal.tol, absolute_tol=solver.epsilon)
+
+
+def default_max_iter(solver: Solver) -> int:
+    if isinstance(solver, WorkingSets):
+        return MOST_WORKING_SETS
+    return 1_000_000 if isinstance(solver, APG) else 100_000  # APG's count grows as 1/epsilon
+
+
+def chosen_settings(solver: Solver, problem: Problem) -> dict[str, float]:
+    """The values that one of the paper's solvers takes from this problem, such as its rho."""
+    return solver.settings(problem) if isinstance(solver, ADMM | APG | PDHG | Subgradient) else {}
 
 
 def by_label(solvers: object) -> dict[str, Any]:
-    """The same, with each solver as it was given."""
+    """Several solvers as they were given, each under a label of its own."""
     if isinstance(solvers, Mapping):
         result = {str(label): solver for label, solver in solvers.items()}
     else:

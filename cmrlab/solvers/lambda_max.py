@@ -6,10 +6,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cmrlab.model import rounding
+from cmrlab.model.kkt import start_thresholds
+from cmrlab.model.outliers import SAME_GRADIENT, without_outliers
 from cmrlab.model.points import DualPoint
 from cmrlab.model.problem import Problem
+from cmrlab.model.terms.loss import Isotropic
 from cmrlab.model.terms.term import Term
-from cmrlab.solvers.method import time_left
+from cmrlab.solvers.goal import time_left
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 
@@ -30,8 +34,8 @@ def lambda_max(
     """The least lam at which every penalised row of B is zero at the optimum.
 
     For CMR that is ‖XᵀU‖∞,q, where U is Y with unit columns. In general U is the gradient of the
-    loss once the free columns alone have been fitted. Where the loss has a corner there, U is one
-    of several, and the result may be larger than the least lam.
+    loss once the free columns alone have been fitted. Where the loss is not differentiable there, U
+    is one of several, and the result may be larger than the least lam.
     """
     return lambda_max_of(
         Problem(X, Y, 1.0, p, loss=loss, penalty=penalty, free=free, observed=observed)
@@ -40,12 +44,12 @@ def lambda_max(
 
 def lambda_max_of(problem: Problem, deadline: float = math.inf) -> float:
     if fit := free_fit(problem, deadline):
-        strongest = float(DualPoint(problem, fit.U).pressure.max()) * problem.lam
+        largest = float(DualPoint.of(problem, fit.U).kkt_ratios.max()) * problem.lam
     else:
-        strongest = float(problem.data.strengths_at_start.max())
-    if strongest == math.inf:
+        largest = float(start_thresholds(problem).max())
+    if largest == math.inf:
         raise ValueError(f"No lam makes B zero under {problem.g}, so there is no lambda_max.")
-    return strongest
+    return largest
 
 
 def free_fit(problem: Problem, deadline: float = math.inf) -> Solution | None:
@@ -53,7 +57,7 @@ def free_fit(problem: Problem, deadline: float = math.inf) -> Solution | None:
     if not len(free := problem.model.free):
         return None
     part = problem.restricted(free)
-    if problem.model.loss.isotropic:  # the start is the least-squares fit
+    if isinstance(problem.model.loss, Isotropic):  # the start is the least-squares fit
         fit = solve_quietly(part, "admm", max_iter=0)
     else:
         fit = _robust_fit(part, deadline)
@@ -64,11 +68,11 @@ def free_fit(problem: Problem, deadline: float = math.inf) -> Solution | None:
 
 def _robust_fit(problem: Problem, deadline: float) -> Solution:
     """U is only as good as the root of the gap, so a few more steps follow the usual accuracy."""
-    if data := problem.data.without_outliers:
-        tame = _robust_fit(Problem.on(data, problem.lam), deadline)
-        gradient = problem.f.subgradient(problem.residual(tame.B))
-        if np.allclose(gradient, problem.f.subgradient(data.Y - problem.times(tame.B)), 1e-3, 0):
-            return tame  # the cut has not moved the fit, and has saved its digits
+    if tame := without_outliers(problem):
+        fit = _robust_fit(tame, deadline)
+        before, after = (problem.f.subgradient(x.residual(fit.B)) for x in (problem, tame))
+        if np.allclose(before, after, rtol=SAME_GRADIENT, atol=0):
+            return fit  # the cut has not moved the fit, and has saved its digits
     fit = solve_quietly(problem, "admm", None, MAX_STEPS, time_left(deadline))
-    tightest = TIGHTEST * problem.data.last_digits
+    tightest = TIGHTEST * rounding.relative_error(problem)
     return solve_quietly(problem, "admm", tightest, FURTHER_STEPS, time_left(deadline), fit)

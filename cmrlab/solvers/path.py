@@ -12,14 +12,18 @@ from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
-from cmrlab.model.terms.term import Term
+from cmrlab.model.terms.row_separable import RowSeparable
+from cmrlab.model.terms.term import Norm, Term
 from cmrlab.progress import with_progress
 from cmrlab.solvers.catalogue import as_solver
 from cmrlab.solvers.fast import batch
+from cmrlab.solvers.goal import Goal, deadline_after, time_left
 from cmrlab.solvers.lambda_max import free_fit, lambda_max_of
-from cmrlab.solvers.method import Goal, Solver, deadline_after, time_left
+from cmrlab.solvers.protocol import Solver
 from cmrlab.solvers.solution import Solution, Status
-from cmrlab.solvers.solve import WarmStart, solve_quietly, warn_if_open
+from cmrlab.solvers.solve import solve_quietly
+from cmrlab.solvers.unconverged import warn_if_open
+from cmrlab.solvers.warm_start import WarmStart
 
 FURTHEST = 1.5  # of the last step in lam: a line is no guide beyond
 
@@ -79,7 +83,8 @@ def iter_path(
         as_lams(problem, lams, deadline),
         None if tol is None else inputs.as_tolerance(tol),
     )
-    return _with_warnings(problem, follow(problem, values, tol, as_solver(solver), deadline), tol)
+    as_solver(solver)  # a wrong name is refused now, and not at the first solve
+    return _with_warnings(problem, follow(problem, values, tol, solver, deadline), tol)
 
 
 def lambda_grid(lambda_max: float, count: int = 50, ratio: float = 1e-2) -> Array:
@@ -98,17 +103,17 @@ def follow(
     deadline: float = math.inf,
 ) -> Iterator[Solution]:
     """The path of any problem, without warnings. Its lams share products and factorisations."""
-    earlier, last, standing = None, None, None
+    earlier, last, unchanged = None, None, None
     for lam in lams:
         guess: WarmStart = (
             _continued(problem, earlier, last, lam) if last else free_fit(problem, deadline)
         )
         at_lam = problem.with_lam(lam)
         if last and guess is last and last.n_iter == 0 and last.B.any():
-            # An answer that has stood once may stand to the end, so its products are kept.
-            guess = standing = standing or Certificate.within_run(at_lam, last.B, last.U)
+            # An answer that needed no step may need none to the end, so its products are kept.
+            guess = unchanged = unchanged or Certificate.within_run(at_lam, last.B, last.U)
         else:
-            standing = None
+            unchanged = None
         earlier, last = last, solve_quietly(at_lam, solver, tol, None, time_left(deadline), guess)
         yield last
 
@@ -117,12 +122,12 @@ def coefficients(
     problem: Problem, lams: Array, tol: float, deadline: float = math.inf
 ) -> Iterator[Array]:
     """For cross-validation: the B of each falling lam, up to the first whose gap stays open."""
-    swept: Any = [None] * len(lams)
+    answers: Any = [None] * len(lams)
     unproved = np.arange(len(lams))
     if batch.takes(problem, lams):
-        swept, unproved = batch.swept(problem, lams, Goal(tol, deadline))
+        answers, unproved = batch.solve(problem, lams, Goal(tol, deadline))
     rest = follow(problem, lams[unproved], tol, deadline=deadline)
-    for needs_solving, B in zip(np.isin(range(len(lams)), unproved), swept, strict=True):
+    for needs_solving, B in zip(np.isin(range(len(lams)), unproved), answers, strict=True):
         if not needs_solving:
             yield B
         elif (solution := next(rest)).converged:
@@ -133,7 +138,7 @@ def coefficients(
 
 def quick_start(problem: Problem, lams: Array, lam: float, goal: Goal) -> Array | None:
     """A B near the optimum at lam, if `coefficients` for these lams has loaded a way to get one."""
-    return batch.swept(problem, np.array([lam]), goal)[0][0] if batch.takes(problem, lams) else None
+    return batch.solve(problem, np.array([lam]), goal)[0][0] if batch.takes(problem, lams) else None
 
 
 def _continued(problem: Problem, earlier: Solution | None, last: Solution, lam: float) -> Solution:
@@ -142,8 +147,9 @@ def _continued(problem: Problem, earlier: Solution | None, last: Solution, lam: 
         return last
     rows, reach = last.selected, (lam - last.lam) / (last.lam - earlier.lam)
     # Once residuals vanish B stays put, and a line would magnify its errors. It also spoils a rank.
-    stays_put = problem.f.homogeneous and len(rows) > problem.n
-    if stays_put or not problem.g.separable or not 0 < reach <= FURTHEST:
+    stays_put = isinstance(problem.model.loss, Norm) and len(rows) > problem.n
+    is_separable = isinstance(problem.model.penalty, RowSeparable)
+    if stays_put or not is_separable or not 0 < reach <= FURTHEST:
         return last
     B, ahead = np.zeros(last.B.shape), last.B[rows] + reach * (last.B[rows] - earlier.B[rows])
     B[rows] = np.where(ahead * last.B[rows] > 0, ahead, 0)

@@ -35,7 +35,9 @@ class Step(NamedTuple):
     objective: float
     lower_bound: float
     gap: float
-    note: str
+    note: str = ""  # the next two in words, and whether the method stalled
+    method: str = ""  # that "auto" chose for this step
+    rows: int = 0  # in its working set
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,10 +10,8 @@ import cmrlab_reference
 from cmrlab.model import inputs
 from cmrlab.model.norms import row_norms
 from cmrlab.model.problem import Problem, require_problem
-from cmrlab.model.terms.term import InvalidTerm
-from cmrlab.solvers.catalogue import OneCall, Solvers, labelled
-from cmrlab.solvers.fast.working_sets import WorkingSets
-from cmrlab.solvers.method import Method
+from cmrlab.model.terms.checks import InvalidTerm
+from cmrlab.solvers.catalogue import AnySolver, OneCall, Solvers, as_solver, by_label
 from cmrlab.solvers.solution import Status, Step
 from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.arguments import listed
@@ -49,7 +47,9 @@ def compare(
     """
     require_problem(problem)
     tol, max_time = inputs.as_tolerance(tol), inputs.as_positive("max_time", max_time)
-    ours = labelled(solvers)
+    ours = by_label(solvers)
+    for solver in ours.values():
+        as_solver(solver)  # a wrong name is refused before anything runs
     wanted = cmrlab_reference.BACKENDS if backends is None else listed(backends)
     names = [str(name).upper() for name in wanted]
     for name in names:
@@ -86,11 +86,11 @@ def _why_too_large(problem: Problem, backend: str) -> str | None:
     return None
 
 
-def _run_ours(problem: Problem, name: str, solver: Method, tol: float, max_time: float) -> Entry:
+def _run_ours(problem: Problem, name: str, solver: AnySolver, tol: float, max_time: float) -> Entry:
     began = perf_counter()
     try:
-        if isinstance(solver, OneCall):
-            return _run_function(problem, name, solver, tol, max_time)
+        if isinstance(call := as_solver(solver), OneCall):
+            return _run_function(problem, name, call, tol, max_time)
         return _run_method(problem, name, solver, tol, max_time)
     except Exception as error:
         return _no_answer(problem, name, RAISED, blame_solver(error, problem), began)
@@ -103,8 +103,10 @@ def _no_answer(problem: Problem, name: str, ending: str, message: str, began: fl
     return Entry(name, False, B, U, math.inf, 0.0, 1.0, ending, 0, 0, seconds, (), message)
 
 
-def _run_method(problem: Problem, name: str, solver: Method, tol: float, max_time: float) -> Entry:
-    if isinstance(solver, WorkingSets):  # compiling its kernel is not part of solving
+def _run_method(
+    problem: Problem, name: str, solver: AnySolver, tol: float, max_time: float
+) -> Entry:
+    if solver == "auto":  # compiling its kernel is not part of solving
         solve_quietly(problem, solver, tol, max_iter=1, max_time=max_time)
     s = solve_quietly(problem.afresh(), solver, tol, max_time=max_time, trace=True)
     return Entry(

@@ -132,7 +132,7 @@ class Comparison(Displayed):
         else:
             notes.append("No backend ran, so nothing could be confirmed.")
         yield "\n".join(notes)
-        if not self.problem.model.built_in:
+        if not self.problem.model.is_built_in:
             yield "\n".join(self._notes_on_users_terms())
         yield f"Verdict: {self.verdict}. {self._reasons()}"
 

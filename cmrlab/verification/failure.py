@@ -2,7 +2,7 @@
 
 from cmrlab.model.certificate import CrossedBounds
 from cmrlab.model.problem import Problem, require_problem
-from cmrlab.model.terms.term import InvalidTerm
+from cmrlab.model.terms.checks import InvalidTerm
 
 RAISED = "raised"
 NOT_FINITE = "its B or U held NaN or infinity"

@@ -12,7 +12,6 @@ from cmrlab import latex
 from cmrlab.display import Displayed, Table
 from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate
-from cmrlab.model.data import Data
 from cmrlab.model.problem import Problem, require_problem
 from cmrlab.model.terms.envelope import Envelope
 from cmrlab.progress import with_progress
@@ -135,7 +134,9 @@ def _measure(
     problem: Problem, optimum: Solution, K: float, epsilon: float, mu: float, max_iter: int
 ) -> dict[str, Any]:
     model = replace(problem.model, loss=Envelope(problem.model.loss, mu))
-    smoothed = Problem.on(Data(problem.design, problem.Y, model, problem.data.free), problem.lam)
+    smoothed = Problem.from_checked(
+        problem.design, problem.Y, model, problem.lam, problem.free_span
+    )
     B_tilde = _certified(f"The optimum for mu = {mu:g}", smoothed, epsilon).B
     D, left = np.linalg.norm(B_tilde - Certificate.at_start(problem).B), epsilon - K * mu / 2
     theorem = math.inf

@@ -67,7 +67,7 @@ def feasible(data: Centred, U: Matrix) -> Matrix:
     shrink = np.maximum(1, model.loss.gauge(U, error))
     U, error = U / shrink, error / shrink
     if data.X.size:
-        U = U / np.maximum(1, model.penalty.gauge(*_correlations(data, U, error)))
+        U = U / np.max(model.penalty.gauge(*_correlations(data, U, error)), initial=1)
     return U.astype(float)
 
 

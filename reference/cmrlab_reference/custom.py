@@ -47,8 +47,6 @@ class Custom(Term):
     `value` and `pull_in` take arrays of doubles. `homogeneous` says that h(cA) = c·h(A) for c > 0.
     """
 
-    is_loss = is_penalty = True
-
     def __init__(
         self,
         expression: Callable[[cp.Expression], Any],

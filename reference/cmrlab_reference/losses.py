@@ -15,7 +15,7 @@ __all__ = ["Calibrated", "Huber", "Nuclear", "Squared"]
 class Calibrated(Term):
     """Σ_k ‖R_k‖₂."""
 
-    is_loss = takes_mask = True
+    takes_mask = True
 
     def form(self, A: cp.Expression, unit: Scale, worth: float) -> Form:
         return unit / worth * cp.sum(cp.norm(A, 2, axis=0)), []
@@ -56,7 +56,7 @@ class Smoothed(Calibrated):
 class Squared(Term):
     """Σ_k ‖R_k‖²/(2σ_k). `sigma` is one number, or one per response."""
 
-    is_loss = takes_mask = True
+    takes_mask = True
 
     def __init__(self, sigma: ArrayLike = 1) -> None:
         self.sigma = positives("sigma", sigma)
@@ -86,7 +86,7 @@ class Squared(Term):
 class Huber(Term):
     """Entry by entry, r²/2 up to δ and then δ|r| − δ²/2. One `delta`, or one per response."""
 
-    is_loss = takes_mask = True
+    takes_mask = True
 
     def __init__(self, delta: ArrayLike) -> None:
         self.delta = positives("delta", delta)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import inputs
@@ -40,6 +41,7 @@ def checked_model(
             f"The {type(loss).__name__} loss takes no mask: unless a loss ignores signs or works "
             "entry by entry, a residual of zero is not the same as a missing one."
         )
+    loss = loss.on_rows(np.ones(len(Y), bool))  # which checks any setting for each row
     loss.check(Y.shape)
     if penalised.any():
         penalty = penalty.on_rows(penalised)
@@ -51,12 +53,14 @@ def terms(p: float, loss: Term | None, penalty: Term | None) -> tuple[Term, Term
     """The loss and the penalty, which by default are CMR's."""
     p = inputs.exponent(p)
     loss, penalty = Calibrated() if loss is None else loss, Rows(p) if penalty is None else penalty
-    if not (isinstance(loss, Term) and loss.is_loss):
+    if not isinstance(loss, Term):
         raise TypeError(f"loss must be from cmrlab_reference.losses or a Custom, got {loss!r}.")
-    if not (isinstance(penalty, Term) and penalty.is_penalty):
+    if not isinstance(penalty, Term):
         raise TypeError(
             f"penalty must be from cmrlab_reference.penalties or a Custom, got {penalty!r}."
         )
+    if getattr(loss, "nonnegative", False):
+        raise ValueError("Only a penalty can hold a constraint such as nonnegative.")
     if p not in (2, penalty.p):
         raise ValueError(f"p = {p} is short for penalty=Rows({p}), so give only one of the two.")
     return loss, penalty

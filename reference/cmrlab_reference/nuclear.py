@@ -14,8 +14,6 @@ _FEWEST_ROWS = 4  # in a block; below this CVXPY's time per cone outweighs the b
 class Nuclear(Term):
     """The sum of the singular values."""
 
-    is_loss = is_penalty = True
-
     def form(self, A: cp.Expression, unit: Scale, worth: float) -> Form:
         # ‖A‖_* is the least (tr S + tr A S⁻¹ Aᵀ)/2 over S ≻ 0. The second trace is a sum over
         # blocks of rows, so many small cones that share S replace one of side n + m.

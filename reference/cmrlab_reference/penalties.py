@@ -19,7 +19,7 @@ _BISECTIONS = 60  # enough to halve an interval from c to √m·c down to the la
 class Rows(Term):
     """Σ_j w_j‖B_j·‖_p, with B ≥ 0 if `nonnegative`. `weights` has one entry per column of X."""
 
-    is_penalty = True
+    takes_mask = True
     p: float
 
     def __init__(
@@ -67,7 +67,7 @@ class Groups(Term):
     By default w_G is the square root of the number of rows in G that are not free.
     """
 
-    is_penalty = True
+    takes_mask = True
 
     def __init__(self, labels: ArrayLike, weights: ArrayLike | None = None) -> None:
         require_unlabelled("labels", labels)
@@ -122,7 +122,7 @@ class Groups(Term):
 class SparseGroup(Term):
     """a·Σ_j ‖B_j·‖₂ + (1 − a)·Σ |B_jk|, with 0 ≤ a ≤ 1."""
 
-    is_penalty = True
+    takes_mask = True
 
     def __init__(self, a: float) -> None:
         self.a = real("a", a)
@@ -151,7 +151,7 @@ class SparseGroup(Term):
 class ElasticNet(Term):
     """Σ_j ‖B_j·‖_p + (ridge/2)‖B‖²_F, with ridge > 0."""
 
-    is_penalty = True
+    takes_mask = True
     p: float
 
     def __init__(self, ridge: float, p: float = 2) -> None:

@@ -21,6 +21,11 @@ class Rescaled:
         d, m = data.X.shape[1], data.Y.shape[1]
         self.R_unit = model.loss.unit(s, model.Y.shape)
         self.B_unit = model.penalty.unit(s / model.lam, (d, m)) if d else 1.0
+        # The residual may have a unit for each response, and B one for each feature, but no other.
+        if np.ndim(self.R_unit) == 2:
+            self.R_unit = float(np.max(self.R_unit))
+        if np.ndim(self.B_unit) == 1:
+            self.B_unit = float(np.max(self.B_unit))
         self._largest = np.max(self.R_unit)
         self.X: Matrix = (data.X * np.ravel(self.B_unit) / self._largest).astype(float)
         self.Y: Matrix = (data.Y / self.R_unit).astype(float)

@@ -23,8 +23,6 @@ class Term(ABC):
     `gauge` and `conjugate` each return an upper bound over all the matrices that near.
     """
 
-    is_loss = False
-    is_penalty = False
     takes_mask = False  # whether setting entries to zero never raises h's gauge or conjugate
     p: float | None = None  # the exponent of its norm on rows, if it has one to choose
 

@@ -27,6 +27,7 @@ def _inputs(cli):
         ("penalty", "elastic-net:0.5:p=1", ElasticNet(0.5, 1)),
         ("penalty", "SparseGroup:0.5", SparseGroup(0.5)),
         ("penalty", "groups:10,10,2:weights=1,3", Groups([10, 10, 2], [3, 3, 1])),
+        ("loss", "rows:1", Rows(1)),
         ("penalty", "groups:a,A", Groups(["a", "A"])),
     ],
 )
@@ -37,7 +38,7 @@ def test_what_may_be_typed(role, text, term):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--loss rows", "one of calibrated, squared[:SIGMA], huber:DELTA, nuclear"),
+        ("--loss lasso", "one of calibrated, squared[:SIGMA], huber:DELTA, nuclear"),
         ("--penalty lasso", "rows[:P][:weights=WEIGHTS,...][:nonnegative], groups:LABELS,..."),
         ("--loss huber", "it needs its delta. Its form is huber:DELTA."),
         ("--loss huber:-1", "delta must be positive"),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import cmrlab
-from cmrlab.model import linear_algebra
+from cmrlab.solvers.fast import cholesky
 
 
 def test_a_solve_survives_an_svd_that_does_not_converge(monkeypatch):
@@ -22,13 +22,13 @@ def test_the_factorisations_invert_their_matrix(size):
     S, b = rng.normal(size=(size, 2 * size)), rng.normal(size=size)
     A = S @ S.T
     x = np.linalg.solve(A, b)
-    assert linear_algebra.Cholesky(A.copy()).solve(b) == pytest.approx(x)
-    for W in linear_algebra.inverse_factor(A), linear_algebra.inverse_factor_from_root(S):
+    assert cholesky.solve(cholesky.cholesky(A), b) == pytest.approx(x)
+    for W in map(cholesky.inverse, (cholesky.cholesky(A), cholesky.triangular_root(S))):
         assert W.T @ (W @ b) == pytest.approx(x)
-        assert np.allclose(linear_algebra.lower_times(W[None], S)[0], W @ S)
+        assert np.allclose(cholesky.lower_times(W[None], S)[0], W @ S)
 
 
 def test_a_root_keeps_the_digits_that_its_square_would_lose():
     S = np.array([[1, 1, 0], [1, 1, 1e-10]])
-    Q = linear_algebra.inverse_factor_from_root(S) @ S
+    Q = cholesky.inverse(cholesky.triangular_root(S)) @ S
     assert pytest.approx(np.eye(2), abs=1e-5) == Q @ Q.T

@@ -67,7 +67,7 @@ def test_any_pair_gives_true_bounds(problem, data):
     U = data.draw(strategies.matrices(problem.n, problem.m)) * data.draw(st.sampled_from([1, 1e3]))
     certificate = Certificate.of(problem, B, U)
     exact.assert_true_for_any_model(problem, certificate)
-    exact.assert_true_for_any_model(problem, certificate.sharpened())
+    exact.assert_true_for_any_model(problem, certificate.in_extended_precision())
 
 
 @pytest.mark.parametrize("loss", [losses.Calibrated(), losses.Squared(), losses.Nuclear()], ids=str)
@@ -180,8 +180,8 @@ NEARLY_CONSTANT = np.where(OBSERVED[:, 1], 1 + 1e-10 * X[:, 0], 5)  # on the row
         ({"loss": losses.Nuclear(), "observed": OBSERVED}, "ignores the signs"),
         ({"loss": "squared"}, r"cmrlab\.losses \(Calibrated, Squared"),
         ({"loss": losses.Squared}, r"Did you mean Squared\(\)"),
-        ({"loss": penalties.Rows()}, r"must come from cmrlab\.losses"),
-        ({"penalty": losses.Squared()}, r"must come from cmrlab\.penalties"),
+        ({"loss": penalties.Rows(nonnegative=True)}, "only a penalty can hold a constraint"),
+        ({"loss": penalties.Groups([0, 1])}, "labels needs 30 entries, one per row of Y"),
         ({"loss": losses.Squared([1, 2])}, "sigma must be one number or 3"),
         ({"loss": losses.Huber([1, 2])}, "delta must be one number or 3"),
         ({"penalty": penalties.Nuclear(), "p": 1}, "p is short for"),

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 import cmrlab
 from cmrlab import CMR, CMRCV
 from cmrlab.regression import cross_validation
-from cmrlab.solvers import method, path
+from cmrlab.solvers import goal, path
 from cmrlab.solvers.solve import solve_quietly
 
 X, Y = cmrlab.datasets.simulated(n=30, d=8, m=2)
@@ -28,7 +28,7 @@ def clock(monkeypatch):
             yield B
 
     monkeypatch.setattr(cross_validation, "coefficients", slow)
-    for module, name in (method, "perf_counter"), (time, "perf_counter"), (time, "time"):
+    for module, name in (goal, "perf_counter"), (time, "perf_counter"), (time, "time"):
         monkeypatch.setattr(module, name, lambda: state["now"])
     return state
 

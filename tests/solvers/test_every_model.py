@@ -12,8 +12,8 @@ import cmrlab
 import cmrlab_reference
 from cmrlab import ADMM, APG, Certificate, Problem, losses, penalties, strategies
 from cmrlab.solvers.catalogue import NAMED_SOLVERS
+from cmrlab.solvers.fast.coordinate_descent.gram import CoordinateDescent
 from cmrlab.solvers.fast.newton import Newton
-from cmrlab.solvers.fast.sweeps import Sweeps
 from cmrlab.verification.to_reference import reference_model, reference_terms
 
 
@@ -157,7 +157,7 @@ def test_a_smooth_loss_is_not_smoothed(solver):
     np.testing.assert_allclose(U, problem.Y / 2)
 
 
-@pytest.mark.parametrize("method", [Sweeps(), Newton()], ids=["sweeps", "Newton"])
+@pytest.mark.parametrize("method", [CoordinateDescent(), Newton()], ids=["sweeps", "Newton"])
 @pytest.mark.parametrize(
     "model",
     [

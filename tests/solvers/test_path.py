@@ -43,7 +43,7 @@ def test_the_start_follows_the_line_through_the_last_two_answers():
 @pytest.mark.parametrize("function", [cmrlab.solve_path, cmrlab.iter_path])
 def test_a_path_that_runs_out_of_time_warns_once_and_keeps_true_gaps(function, monkeypatch):
     looks = count()
-    monkeypatch.setattr("cmrlab.solvers.method.perf_counter", lambda: next(looks))
+    monkeypatch.setattr("cmrlab.solvers.goal.perf_counter", lambda: next(looks))
     with pytest.warns(cmrlab.ConvergenceWarning, match="used up its time") as caught:
         path = list(function(X, Y, cmrlab.lambda_grid(10, 30), max_time=60))
     assert (len(caught), len(path)) == (1, 30)
@@ -67,7 +67,7 @@ def test_an_exact_fit_needs_no_second_solve():
 def test_an_answer_that_stands_is_proved_at_each_lam_without_new_products():
     path = cmrlab.iter_path(X, Y, np.geomspace(0.1, 0.01, 9), tol=1e-6)
     assert [s.n_iter > 0 for s in islice(path, 3)] == [True, False, False]
-    with mock.patch("cmrlab.model.design.product", side_effect=AssertionError):
+    with mock.patch("cmrlab.model.linear_map.product", side_effect=AssertionError):
         rest = list(path)
     assert len(rest) == 6
     for s in rest:
@@ -127,6 +127,6 @@ def test_the_time_limit_holds_for_the_fit_of_the_free_columns(monkeypatch):
     rng, steps, prox = np.random.default_rng(0), [], cmrlab.losses.Huber.prox
     X, Y = rng.normal(size=(50, 4)), 100 * rng.normal(size=(50, 3))
     monkeypatch.setattr(cmrlab.losses.Huber, "prox", lambda *a: steps.append(1) or prox(*a))
-    monkeypatch.setattr("cmrlab.solvers.method.perf_counter", lambda: float(len(steps)))
+    monkeypatch.setattr("cmrlab.solvers.goal.perf_counter", lambda: float(len(steps)))
     cmrlab.solve_path(X, Y, loss=cmrlab.losses.Huber(1), free=[0, 1], max_time=5)
     assert len(steps) == 5  # the clock counts them

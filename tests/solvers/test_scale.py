@@ -38,14 +38,16 @@ def test_sparse_x_is_certified_like_dense(problem):
 
 @pytest.mark.parametrize("form", [sparse.csc_array, sparse.csr_matrix, sparse.coo_array])
 @pytest.mark.parametrize("p", [1, 2, np.inf])
-@pytest.mark.parametrize(("gram", "name"), [(0, "multiplier sweeps"), (1e9, "coordinate descent")])
+@pytest.mark.parametrize(
+    ("gram", "name"), [(0, "method of multipliers"), (1e9, "coordinate descent")]
+)
 def test_each_kernel_sweeps_sparse_columns(form, p, gram, name, monkeypatch):
-    monkeypatch.setattr("cmrlab.solvers.fast.switching.SMALL_GRAM", gram)
+    monkeypatch.setattr("cmrlab.solvers.fast.candidates.SMALL_GRAM", gram)
     X, Y = sparse_data()
     lam = 0.3 * cmrlab.lambda_max(X, Y, p)
     s = cmrlab.solve(Problem(form(X), Y, lam, p), trace=True)
     assert_true_certificate(Problem(X.toarray(), Y, lam, p), s)
-    assert s.trace[-1].note.startswith(name)
+    assert s.trace[-1].method == name
 
 
 @pytest.mark.parametrize("solver", ["admm", "apg", "admm-linearized", "apg-backtracking"])
@@ -76,10 +78,10 @@ def test_a_large_sparse_x_is_never_made_dense():
 
 
 def test_apg_takes_over_where_a_working_set_is_too_large_to_make_dense(monkeypatch):
-    monkeypatch.setattr("cmrlab.solvers.fast.switching.MAX_DENSE_ENTRIES", 10)
+    monkeypatch.setattr("cmrlab.solvers.fast.candidates.MAX_DENSE_ENTRIES", 10)
     X, Y = sparse_data()
     s = cmrlab.solve(Problem(X, Y, 1.0, loss=cmrlab.losses.Huber(1)), trace=True)
-    assert s.trace[-1].note.startswith("APG")
+    assert s.trace[-1].method == "APG"
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

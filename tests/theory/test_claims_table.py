@@ -45,7 +45,7 @@ def test_every_check_holds_and_every_wrong_variant_is_rejected(report):
         ("cmrlab.penalties.Rows.prox", lambda g, V, t: V, "C9"),
         (
             "cmrlab.losses.Calibrated.smoothed_gradient",
-            lambda f, R, mu: Calibrated().clip(R / mu) / 2,
+            lambda f, R, mu: Calibrated().into_dual_domain(R / mu) / 2,
             "C6",
         ),
         ("cmrlab.theory.claims.smoothing.smoothed_gradient", lambda R, mu: R / mu, "C3"),

@@ -1,8 +1,7 @@
 """The figures of notebook 7."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
-from typing import cast
 
 import numpy as np
 from numpy.linalg import norm
@@ -55,7 +54,7 @@ def steps_against_rho(rhos: list[float], counts: Mapping[str, Array]) -> None:
 def residuals(problem: Problem, rho: float, steps: int = 300) -> None:
     """The error and the two residuals of the linearised ADMM."""
     X, Y, start = problem.design.dense(), problem.Y, Certificate.at_start(problem)
-    states = cast(Iterator[tuple[Array, Array]], ADMM(rho=rho).iterate(problem, start))
+    states = ADMM(rho=rho).iterate(problem, start)
     B, U = map(np.array, zip((start.B, start.U), *islice(states, steps), strict=True))
     primal = np.diff(U, axis=0, prepend=U[:1]) / rho  # by (A.10)
     dB, dR = np.diff(B, axis=0), np.diff(Y - X @ B - primal, axis=0)

@@ -1,22 +1,44 @@
 """What the built-in terms have in common: they are their settings, and nothing can change them."""
 
 import dataclasses
-from typing import Any, Self
+from importlib import import_module
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cmrlab.model import inputs, labels
 from cmrlab.model.inputs import Array
-from cmrlab.model.labels import Axis, Labels, Names
+from cmrlab.model.labels import Axis, Labels
 from cmrlab.model.terms.term import Term
+
+NEEDS = {
+    "samples": "needs {count} entries, one per row of Y, as the term serves as the loss",
+    "features": "needs {count} entries, one per column of X, free ones included",
+    "responses": "must be one number or {count}, one per response",
+}
+
+
+class Sizes(NamedTuple):
+    """What the settings of an example must suit: the data's shape and units, and an exponent."""
+
+    d: int
+    m: int
+    x: float  # the largest entry of X
+    y: float  # the largest entry of Y
+    p: float
+    rng: np.random.Generator
+
+    def uneven(self, count: int) -> Array:
+        return self.rng.uniform(0.5, 2, count)
 
 
 class BuiltIn(inputs.ReadOnlyArrays, Term):
-    """A frozen dataclass. Solvers, the reference and saved certificates know it by its name."""
+    """A frozen dataclass. The reference, the commands and saved certificates know it by its name.
 
-    built_in = True
-    relative_error = 0.0
-    _axis: Axis = "features"  # of the data, along which its lists of settings run
+    A setting that is a list has an entry for each row if the term is `RowSeparable`, and otherwise
+    one for each column.
+    """
+
     _index: Labels | None = None  # the labels of those lists, if they came as a Series
 
     def __init_subclass__(cls) -> None:
@@ -26,20 +48,27 @@ class BuiltIn(inputs.ReadOnlyArrays, Term):
                 "prove the wrong problem. Subclass cmrlab.Norm or cmrlab.Term."
             )
 
+    @classmethod
+    def examples(cls, sizes: Sizes) -> list[Self]:
+        """Instances for the tests and the hypothesis strategies to draw from."""
+        return [cls()]
+
     @property
     def settings(self) -> dict[str, Any]:
         """The arguments that make this term again."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {field.name: getattr(self, field.name) for field in fields if field.init}
 
-    def aligned(self, names: Names) -> Self:
-        """The same term, with settings that came with labels in the order of the data's."""
+    def along(self, axis: Axis, count: int, names: Labels | None) -> Self:
+        """The same term, with its lists checked against this axis and in the order of its names."""
+        lists = {name: x for name, x in self.settings.items() if isinstance(x, np.ndarray)}
+        for name, values in lists.items():
+            if len(values) != count:
+                wanted = NEEDS[axis].format(count=count)
+                raise ValueError(f"{name} {wanted}, but it has {len(values)}.")
         if self._index is None:
             return self
-        lists = {name: x for name, x in self.settings.items() if isinstance(x, np.ndarray)}
-        places = labels.order(
-            " and ".join(lists), self._index, getattr(names, self._axis), self._axis
-        )
+        places = labels.order(" and ".join(lists), self._index, names, axis)
         moved = {name: x if places is None else x[places] for name, x in lists.items()}
         return type(self)(**self.settings | moved)
 
@@ -64,6 +93,11 @@ class BuiltIn(inputs.ReadOnlyArrays, Term):
             if value is not None and value is not False
         ]
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def cvxpy() -> Any:
+    """CVXPY is slow to import, and only `expression` needs it."""
+    return import_module("cvxpy")
 
 
 def as_setting(name: str, value: object) -> float:

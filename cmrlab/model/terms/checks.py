@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from cmrlab.model.inputs import EPS, Array, Mask
-from cmrlab.model.terms.term import InvalidTerm, Norm, Term
+from cmrlab.model.terms.term import Norm, Term
 
 TOLERANCE = 1e-9
 SCALES = 1.0, 1e-3, 1e3  # of the random points, since a term may change its form with size
@@ -31,6 +31,14 @@ SEMINORM = (
 )
 
 
+class InvalidTerm(ValueError):
+    """A loss or penalty contradicts itself. The message holds the counter-example."""
+
+    def __init__(self, message: str, **example: Any) -> None:
+        super().__init__(message)
+        self.example = example  # its arrays and numbers in full, by the names in the message
+
+
 class CheckedTerm:
     """A user's term that has passed the checks, with a fingerprint of its answers at the time.
 
@@ -44,7 +52,7 @@ class CheckedTerm:
         observed: Mask | None = None,
         is_loss: bool = False,
     ) -> None:
-        self.term, self.shape = term, shape
+        self.term, self.shape, self.is_loss = term, shape, is_loss
         self._check = partial(check_loss if is_loss else check, term, shape, observed)
         self._check()
         self._answers = self._fingerprint()
@@ -144,18 +152,20 @@ def _check_prox(term: Term, A: Array, t: float) -> None:
     where = "with Z = prox(A, t) and W = (A - Z)/t,"
     noise = TOLERANCE * _finite_size(term, A)  # all that is left of a value that cancels
     tripled = _value(term, 3 * Z)
-    if term.homogeneous and not math.isclose(tripled, 3 * value, rel_tol=TOLERANCE, abs_tol=noise):
+    if isinstance(term, Norm) and not math.isclose(
+        tripled, 3 * value, rel_tol=TOLERANCE, abs_tol=noise
+    ):
         rule = "value(3 * Z) must be 3 * value(Z) for a Norm; otherwise subclass cmrlab.Term"
         raise _invalid(term, rule, Z=Z)
     if not abs(total - inner) <= slack:
-        side = "value(Z)" if term.homogeneous else "value(Z) + conjugate(W)"
+        side = "value(Z)" if isinstance(term, Norm) else "value(Z) + conjugate(W)"
         rule = f"{where} {side} must equal <W, Z>, but they are {total:.12g} and {inner:.12g}"
         raise _invalid(term, rule, abs(total - inner) / slack * TOLERANCE, A=A, t=t)
     gauge = _number(term, "gauge", W)
-    on_edge = term.homogeneous and value > 0 and abs(Z).max() > SMALL * abs(A).max()
+    on_edge = isinstance(term, Norm) and value > 0 and abs(Z).max() > SMALL * abs(A).max()
     cancelled = 4 * EPS * abs(A) / t  # in forming W
-    room = TOLERANCE + max(_number(term, "gauge", sign * cancelled) for sign in (1, -1))
-    if gauge + room < math.inf and not on_edge * (1 - room) <= gauge <= 1 + room:
+    margin = TOLERANCE + max(_number(term, "gauge", sign * cancelled) for sign in (1, -1))
+    if gauge + margin < math.inf and not on_edge * (1 - margin) <= gauge <= 1 + margin:
         rule = f"{where} the gauge of W must be {'1' if on_edge else 'at most 1'}, not {gauge:.12g}"
         raise _invalid(term, rule, abs(gauge - 1), A=A, t=t)
 

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from cmrlab.model.inputs import Array
+from cmrlab.model.terms.guarded import as_loss
+from cmrlab.model.terms.loss import Loss
 from cmrlab.model.terms.term import Term
 
 
-class Envelope(Term):
+class Envelope(Loss):
     """The Moreau envelope f_μ. Its conjugate is f* + (μ/2)‖·‖²_F, on the same domain."""
 
     def __init__(self, f: Term, mu: float) -> None:
-        self.f, self.mu, self.curvature = f, mu, 1 / mu
-        self.built_in, self.relative_error = f.built_in, max(f.relative_error, Term.relative_error)
-        self.isotropic = f.isotropic
+        self.f, self.mu, self.curvature = as_loss(f), mu, 1 / mu
 
     def value(self, A: Array) -> float:
         return self.f.smoothed(A, self.mu)
@@ -28,17 +28,14 @@ class Envelope(Term):
     def conjugate(self, W: Array) -> float:
         return self.f.conjugate(W) + self.mu / 2 * float(np.vdot(W, W))
 
-    def clip(self, U: Array) -> Array:
-        return self.f.clip(U)
+    def into_dual_domain(self, U: Array) -> Array:
+        return self.f.into_dual_domain(U)
 
     def subgradient(self, A: Array) -> Array:
         return self.f.smoothed_gradient(A, self.mu)
 
     def smoothed_gradient(self, A: Array, mu: float) -> Array:
         return self.f.smoothed_gradient(A, self.mu + mu)
-
-    def most_change(self, A: Array, errors: Array) -> float:
-        return max(self.f.most_change(A, errors), super().most_change(A, errors))
 
     def __repr__(self) -> str:
         return f"{self.f} smoothed by {self.mu:g}"

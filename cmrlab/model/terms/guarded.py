@@ -1,18 +1,24 @@
-"""A user's term, as solvers are given it."""
+"""A term as the library is given it, if it is a user's or was not written to be a loss.
 
+Only the five methods and the three documented declarations are read, so no other attribute of a
+user's class can change what the library does.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
 
 from cmrlab.model.inputs import Array, Mask
-from cmrlab.model.terms.term import Term
+from cmrlab.model.terms.loss import Loss
+from cmrlab.model.terms.term import Norm, Term
 
 
-class Guarded(Term):
+class Guarded(Loss):
     """It copies what `prox` returns, since the term may write into the same buffer next time."""
 
     def __init__(self, term: Term) -> None:
-        self.term, self.homogeneous = term, term.homogeneous
+        self.term = term
 
     def value(self, A: Array) -> float:
         return float(self.term.value(A))
@@ -26,21 +32,32 @@ class Guarded(Term):
     def conjugate(self, W: Array) -> float:
         return float(self.term.conjugate(W))
 
+    def expression(self, A: Any) -> Any:
+        return self.term.expression(A)
+
+    @property
+    def takes_mask(self) -> bool:  # type: ignore[override]
+        return bool(getattr(self.term, "takes_mask", False))
+
     @property
     def curvature(self) -> float:  # type: ignore[override]
-        return self.term.curvature
+        return float(getattr(self.term, "curvature", math.inf))
 
     def smoothing_constant(self, observed: Mask) -> float | None:
-        return self.term.smoothing_constant(observed)
-
-    def clip(self, U: Array) -> Array:
-        return self.term.clip(U)
-
-    def smoothed_gradient(self, A: Array, mu: float) -> Array:
-        return self.term.smoothed_gradient(A, mu)
-
-    def strengths(self, W: Array) -> Array:
-        return self.term.strengths(W)
+        declared = getattr(self.term, "smoothing_constant", None)
+        return None if declared is None else declared(observed)
 
     def __repr__(self) -> str:
         return repr(self.term)
+
+
+class _GuardedNorm(Guarded, Norm):
+    pass
+
+
+def guarded(term: Term) -> Guarded:
+    return _GuardedNorm(term) if isinstance(term, Norm) else Guarded(term)
+
+
+def as_loss(term: Term) -> Loss:
+    return term if isinstance(term, Loss) else guarded(term)

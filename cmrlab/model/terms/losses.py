@@ -1,7 +1,7 @@
-"""The losses that are sums over responses."""
+"""The terms that are sums over responses. They were written as losses."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,25 +10,23 @@ from cmrlab.model.labels import row_labels
 from cmrlab.model.norms import (
     column_norms,
     column_products,
+    norm_2inf,
     norm_21,
     unit_columns,
     without_overflow,
 )
 from cmrlab.model.prox import prox_penalty
-from cmrlab.model.terms.built_in import BuiltIn, as_setting, as_settings
+from cmrlab.model.terms.built_in import BuiltIn, Sizes, as_setting, as_settings, cvxpy
+from cmrlab.model.terms.loss import ColumnSeparable, Isotropic
 from cmrlab.model.terms.term import Norm
 
 
-class _OverResponses(BuiltIn):
-    takes_mask = by_columns = True
-    _axis = "responses"
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibrated(_OverResponses, Norm):
-    """Σ_k ‖R_k‖₂, the loss of CMR. Each response's noise level cancels from its gradient."""
+class Calibrated(BuiltIn, Isotropic, Norm):
+    """Σ_k ‖R_k‖₂, the loss of CMR. Each response's noise level cancels from its gradient.
 
-    isotropic = True
+    For one response it is the loss of the square-root lasso (Belloni, Chernozhukov and Wang, 2011).
+    """
 
     def value(self, A: Array) -> float:
         return without_overflow(norm_21, A)
@@ -36,16 +34,16 @@ class Calibrated(_OverResponses, Norm):
     def column_values(self, A: Array) -> Array:
         return without_overflow(column_norms, A)
 
-    def column_conjugates(self, W: Array) -> Array:
-        return np.zeros(W.shape[1])
-
     def prox(self, A: Array, t: float | Array) -> Array:
-        return prox_penalty(A.T, t, 2).T  # each column is shortened by t
+        return prox_penalty(A.T, t, 2).T  # block soft-thresholding of each column
 
     def gauge(self, W: Array) -> float:
-        return float(without_overflow(column_norms, W).max())
+        return without_overflow(norm_2inf, W)
 
-    def clip(self, U: Array) -> Array:
+    def expression(self, A: Any) -> Any:
+        return cvxpy().sum(cvxpy().norm(A, 2, axis=0))
+
+    def into_dual_domain(self, U: Array) -> Array:
         return U / np.maximum(column_norms(U), 1)
 
     def subgradient(self, A: Array) -> Array:
@@ -66,25 +64,20 @@ class Calibrated(_OverResponses, Norm):
     def smoothing_constant(self, observed: Mask) -> float:
         return float(observed.any(axis=0).sum())
 
-    def most_change(self, A: Array, errors: Array) -> float:
-        return float(errors.sum())
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Squared(_OverResponses):
+class Squared(BuiltIn, Isotropic):
     """Σ_k ‖R_k‖₂²/(2σ_k), with one sigma or one for each response: the loss of the lasso."""
 
     sigma: Any = 1.0
 
-    isotropic = True
-
     def __post_init__(self) -> None:
-        self._set(_index=row_labels(self.sigma))
-        sigma = _one_or_each("sigma", self.sigma)
-        self._set(sigma=sigma, fixed_sigma=sigma, curvature=1 / float(np.min(sigma)))
+        self._set(_index=row_labels(self.sigma), sigma=_one_or_each("sigma", self.sigma))
+        self._set(curvature=1 / float(np.min(self.sigma)))
 
-    def value(self, A: Array) -> float:
-        return float(self.column_values(A).sum())
+    @classmethod
+    def examples(cls, sizes: Sizes) -> list[Self]:
+        return [cls(sizes.y), cls(sizes.uneven(sizes.m))]
 
     def column_values(self, A: Array) -> Array:
         return column_products(A, A / self.sigma) / 2
@@ -95,11 +88,14 @@ class Squared(_OverResponses):
     def gauge(self, W: Array) -> float:
         return 0.0
 
-    def conjugate(self, W: Array) -> float:
-        return float(self.column_conjugates(W).sum())
-
     def column_conjugates(self, W: Array) -> Array:
         return column_products(W, W * self.sigma) / 2
+
+    def expression(self, A: Any) -> Any:
+        return cvxpy().sum_squares(A / np.full(A.shape, np.sqrt(self.sigma))) / 2
+
+    def into_dual_domain(self, U: Array) -> Array:
+        return U.copy(order="K")
 
     def subgradient(self, A: Array) -> Array:
         return A / self.sigma
@@ -107,13 +103,13 @@ class Squared(_OverResponses):
     def smoothed_gradient(self, A: Array, mu: float) -> Array:
         return A / (self.sigma + mu)
 
-    def require_shape(self, d: int, m: int) -> None:
-        _require_responses("sigma", self.sigma, m)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Huber(_OverResponses):
-    """Entry by entry, r²/2 up to δ and then δ|r| − δ²/2. One delta, or one for each response."""
+class Huber(BuiltIn, ColumnSeparable):
+    """Entry by entry, r²/2 up to δ and then δ|r| − δ²/2 (Huber, 1964).
+
+    `delta` is one number, or one for each response.
+    """
 
     delta: Any
 
@@ -122,11 +118,12 @@ class Huber(_OverResponses):
     def __post_init__(self) -> None:
         self._set(_index=row_labels(self.delta), delta=_one_or_each("delta", self.delta))
 
-    def value(self, A: Array) -> float:
-        return float(self.column_values(A).sum())
+    @classmethod
+    def examples(cls, sizes: Sizes) -> list[Self]:
+        return [cls(sizes.y / 4), cls(sizes.y * sizes.uneven(sizes.m) / 10)]
 
     def column_values(self, A: Array) -> Array:
-        U = self.clip(A)
+        U = self.subgradient(A)
         return column_products(U, A - U / 2)
 
     def prox(self, A: Array, t: float | Array) -> Array:
@@ -135,33 +132,24 @@ class Huber(_OverResponses):
         return inside / (1 + t) + (A - inside)
 
     def gauge(self, W: Array) -> float:
-        return float((np.abs(W).max(axis=0) / self.delta).max())
-
-    def conjugate(self, W: Array) -> float:
-        return float(self.column_conjugates(W).sum())
+        return float((np.abs(W).max(axis=0, initial=0) / self.delta).max())
 
     def column_conjugates(self, W: Array) -> Array:
         return column_products(W, W) / 2
 
-    def clip(self, U: Array) -> Array:
+    def expression(self, A: Any) -> Any:
+        delta = np.full(A.shape, self.delta)
+        return cvxpy().sum(cvxpy().multiply(delta**2 / 2, cvxpy().huber(A / delta)))
+
+    def into_dual_domain(self, U: Array) -> Array:
         return np.minimum(np.maximum(U, -self.delta), self.delta)
 
     def subgradient(self, A: Array) -> Array:
-        return self.clip(A)
+        return self.into_dual_domain(A)
 
     def smoothed_gradient(self, A: Array, mu: float) -> Array:
-        return self.clip(A / (1 + mu))
-
-    def require_shape(self, d: int, m: int) -> None:
-        _require_responses("delta", self.delta, m)
+        return self.into_dual_domain(A / (1 + mu))
 
 
 def _one_or_each(name: str, value: Any) -> float | Array:
     return as_setting(name, value) if np.ndim(value) == 0 else as_settings(name, value)
-
-
-def _require_responses(name: str, value: float | Array, m: int) -> None:
-    if np.shape(value) not in ((), (m,)):
-        raise ValueError(
-            f"{name} must be one number or {m}, one per response, but it has {np.size(value)}."
-        )

@@ -2,30 +2,29 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from cmrlab.model.inputs import EPS, Array, Mask
 from cmrlab.model.linear_algebra import svd
-from cmrlab.model.terms.built_in import BuiltIn
+from cmrlab.model.terms.built_in import BuiltIn, cvxpy
+from cmrlab.model.terms.loss import Loss
 from cmrlab.model.terms.term import Norm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Nuclear(BuiltIn, Norm):
+class Nuclear(BuiltIn, Loss, Norm):
     """The sum of the singular values.
 
     As a penalty it makes B low in rank. As a loss it calibrates for correlated noise.
     """
 
-    relative_error = (
-        1e-13  # each singular value errs by a few units in the largest one's last digit
-    )
-
     def value(self, A: Array) -> float:
         return float(_singular_values(A).sum())
 
     def prox(self, A: Array, t: float) -> Array:
+        """Singular value thresholding (Cai, Candès and Shen, 2010)."""
         P, s, Qt = _svd(A)
         rank = np.count_nonzero(~(s <= t))
         return P[:, :rank] * (s[:rank] - t) @ Qt[:rank]
@@ -33,7 +32,10 @@ class Nuclear(BuiltIn, Norm):
     def gauge(self, W: Array) -> float:
         return float(_singular_values(W).max())
 
-    def clip(self, U: Array) -> Array:
+    def expression(self, A: Any) -> Any:
+        return cvxpy().normNuc(A)
+
+    def into_dual_domain(self, U: Array) -> Array:
         P, s, Qt = _svd(U)
         return P * np.minimum(s, 1) @ Qt
 
@@ -43,9 +45,6 @@ class Nuclear(BuiltIn, Norm):
 
     def smoothing_constant(self, observed: Mask) -> float:
         return float(min(observed.shape))
-
-    def most_change(self, A: Array, errors: Array) -> float:
-        return float(errors.sum())
 
 
 def _singular_values(A: Array) -> Array:

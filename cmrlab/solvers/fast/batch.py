@@ -1,44 +1,42 @@
-"""A whole path of a problem with few features, where Python would cost more than the sweeps.
+"""A whole path of a problem with few features, where Python would cost more than the epochs.
 
-The sweeps go from one lam to the next on the Gram matrix alone. One pair of products with X then
-gives the gaps of them all.
+Coordinate descent goes from one lam to the next on the Gram matrix alone. One pair of products with
+X then gives the residuals and correlations for all of their certificates.
 """
 
 import numpy as np
 
-from cmrlab.model import hidden_responses
-from cmrlab.model.design import DenseDesign
-from cmrlab.model.inputs import Array, Indices
-from cmrlab.model.norms import column_norms, column_products, row_norms
+from cmrlab.model import duality, hidden_responses
+from cmrlab.model.inputs import Array, Indices, Mask
+from cmrlab.model.norms import column_norms, column_products, divide
 from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.fast import switching
-from cmrlab.solvers.fast.fast_method import LONGEST_KERNEL, FastMethod, clipped
-from cmrlab.solvers.fast.sweeps import GramSweeper, Sweeps
-from cmrlab.solvers.method import Goal
+from cmrlab.solvers.fast import candidates
+from cmrlab.solvers.fast.coordinate_descent.gram import CoordinateDescent, GramEpochs
+from cmrlab.solvers.fast.fast_solver import LONGEST_KERNEL, clipped
+from cmrlab.solvers.fast.group_lasso import as_group_lasso, group_lasso
+from cmrlab.solvers.goal import Goal
 
-MOST_FEATURES, MOST_ENTRIES = 64, 2_000_000  # the latter of all the residuals together
-MOST_SWEEPS = 1000  # for each lam and try: they cost about as much as a solve by other means
+MOST_FEATURES = 64
+MOST_ENTRIES = 2_000_000  # of all the residuals together
+MOST_EPOCHS = 1000  # for each lam and try: they cost about as much as a solve by other means
 TARGETS = 1, 0.03  # of tol, for the largest move: the second try is for the lams that failed
 
 
 def takes(problem: Problem, lams: Array) -> bool:
-    is_dense, is_narrow = isinstance(problem.design, DenseDesign), problem.d <= MOST_FEATURES
+    is_narrow = not problem.design.is_sparse and problem.d <= min(MOST_FEATURES, problem.n)
     entries = len(lams) * problem.n * problem.m
-    pays = entries <= MOST_ENTRIES and entries * problem.d > switching.SMALL
-    return is_dense and is_narrow and problem.d <= problem.n and pays and FastMethod.takes(problem)
+    pays = entries <= MOST_ENTRIES and entries * problem.d > candidates.SMALL
+    return is_narrow and pays and as_group_lasso(problem) is not None
 
 
-def swept(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
+def solve(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
     """A B for each of the falling lams, and the places of those that tol is not proved for."""
-    sweeper, X = GramSweeper(problem), problem.design
-    count = clipped(LONGEST_KERNEL / Sweeps.price(problem, problem.d), 1, MOST_SWEEPS)
-    YX, y2 = np.ascontiguousarray(X.transpose_times(problem.Y).T), column_norms(problem.Y) ** 2
+    gram, cost = GramEpochs(problem), CoordinateDescent.cost_of_epoch(problem, problem.d)
+    count, tol = clipped(LONGEST_KERNEL / cost, 1, MOST_EPOCHS), _tolerance(problem, lams, goal.tol)
+    YX = np.ascontiguousarray(problem.design.transpose_times(problem.Y).T)
+    y2 = column_norms(problem.Y) ** 2
     path, unproved = np.zeros((len(lams), problem.d, problem.m)), np.arange(len(lams))
-    # No B has a larger objective than the start, so this gap hides no response at any lam.
-    start = PrimalPoint.start(problem.with_lam(lams[-1]))
-    if limit := hidden_responses.limit(start, goal.tol):
-        goal = goal._replace(tol=limit.gap / start.objective)
     for attempt, target in enumerate(TARGETS):
         for i in unproved:
             B = path[i]
@@ -49,26 +47,33 @@ def swept(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
                     B += reach * (B - path[i - 2])
             if goal.is_overdue:
                 break
-            C = YX - B.T @ sweeper.gram
-            r2 = y2 - column_products((YX + C).T, B)
-            sweeper.sweep(B, C, r2, lams[i], target * goal.tol, count)
-        unproved = unproved[~(_gaps(problem, lams[unproved], path[unproved]) <= goal.tol)]
+            C = YX - B.T @ gram.gram
+            gram.run(B, C, y2 - column_products((YX + C).T, B), lams[i], target * tol, count)
+        unproved = unproved[~_is_proved(problem, lams[unproved], path[unproved], tol)]
         if not len(unproved):
             break
     return path, unproved
 
 
-def _gaps(problem: Problem, lams: Array, path: Array) -> Array:
-    """The relative gap of each B, with U from its residual. Axis 0 of each array is that of lam."""
-    X, sigma, m = problem.design.dense(), problem.f.fixed_sigma, problem.m
-    RT = problem.Y.T - path.swapaxes(1, 2) @ X.T
-    r2, ry = np.vecdot(RT, RT), np.vecdot(RT, problem.Y.T)
-    is_calibrated = sigma is None
-    sigma = np.sqrt(r2) + 1e-300 if is_calibrated else sigma * np.ones(r2.shape)  # U = R/σ
-    G = (RT @ X / sigma[:, :, None]).swapaxes(1, 2)
-    pressure = row_norms(G.reshape(-1, m), problem.q).reshape(len(lams), -1).max(axis=1) / lams
-    scale, loss = np.maximum(pressure, 1), (r2 / sigma).sum(axis=1) / (1 if is_calibrated else 2)
-    penalty = row_norms(path.reshape(-1, m), problem.p).reshape(len(lams), -1).sum(axis=1)
-    upper = loss + lams * penalty
-    lower = (ry / sigma).sum(axis=1) / scale - (0 if is_calibrated else loss / scale**2)
-    return (upper - lower) / np.where(upper > 0, upper, 1)
+def _tolerance(problem: Problem, lams: Array, tol: float) -> float:
+    """No answer has a larger objective than the start, so this gap hides no response at any lam."""
+    start = PrimalPoint.at_start(problem.at(lams[-1]))
+    limit = hidden_responses.limit(start, tol)
+    return limit.gap / start.objective if limit else tol
+
+
+def _is_proved(problem: Problem, lams: Array, path: Array, tol: float) -> Mask:
+    """For each B, whether the loss's gradient at its residual proves a relative gap of tol.
+
+    The rounding margins are left out: these bounds only admit a B to a score, and are not reported.
+    """
+    X, sigma = problem.design.dense(), group_lasso(problem).sigma
+    RT = problem.Y.T - path.swapaxes(1, 2) @ X.T  # axis 0 of each stack is that of lam
+    UT = divide(RT, (np.sqrt(np.vecdot(RT, RT)) if sigma is None else sigma)[..., None])
+    is_proved = np.zeros(len(lams), bool)
+    for i, (B, R, U, G) in enumerate(zip(path, RT.mT, UT.mT, (UT @ X).mT, strict=True)):
+        at_lam = problem.at(lams[i])
+        scale = duality.dual_scale(at_lam, U, G)
+        lower = duality.dual_value(at_lam, U / scale, G / scale)
+        is_proved[i] = lower >= (1 - tol) * duality.primal_value(at_lam, B, R)
+    return is_proved

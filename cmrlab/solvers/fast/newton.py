@@ -20,12 +20,12 @@ import numpy as np
 
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array, Indices
-from cmrlab.model.linear_algebra import inverse_factor
 from cmrlab.model.norms import column_norms, column_products, row_norms
 from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.fast.fast_method import LONGEST_WAIT, PYTHON_STEP, FastMethod
-from cmrlab.solvers.method import State
+from cmrlab.solvers.fast.cholesky import cholesky, inverse
+from cmrlab.solvers.fast.fast_solver import LONGEST_STEP, PYTHON_STEP, FastSolver
+from cmrlab.solvers.fast.group_lasso import group_lasso
 
 MOST_STEPS, MOST_IDLE_STEPS = 60, 4  # an idle step does not lower φ beyond rounding
 LEAST_SIGMA = 0.5  # K may be singular, so σ is kept as far from 0 as this share of tol allows
@@ -37,34 +37,28 @@ MOST_DAMPING, LEAST_DAMPING, RELAXED, TIGHTENED = 0.01, 1e-11, 0.01, 30
 MOST_FALL = 0.1  # of σ in one step, while there are too few rows to fit Y
 SHORTER, MOST_TRIALS, ROUNDING = 1 / 3, 8, 1e-13  # of the line search
 BOLD_GUESSES, MOST_GUESSES = 12, 40  # at which bounds hold; mostly five are enough
-EIGEN = 20  # the price of an eigendecomposition, over the cube of its side
-ENTRY = 50  # the price of forming one entry for a product
+EIGEN = 20  # the cost of an eigendecomposition, over the cube of its side
+ENTRY = 50  # the cost of forming one entry for a product
 ALIKE = 1e-9  # inverses that differ by less are formed once
 BATCH = 50_000  # entries that are formed at a time, so that they stay in the cache
 
 
 @dataclass(frozen=True, kw_only=True)
-class Newton(FastMethod):
-    name = "Newton"
-
-    @classmethod
-    def takes(cls, problem: Problem) -> bool:
-        return super().takes(problem) and (problem.p == 2 or problem.m == 1)
-
+class Newton(FastSolver):
     @staticmethod
-    def price_of_digit(problem: Problem, active: int) -> float:
+    def cost_of_digit(problem: Problem, active: int) -> float:
         """A quarter of a step's; infinite if a step would take too long."""
-        step = _price_of_step(problem, min(problem.d, 1.2 * active + LEAST_ENTERING))
-        return step / 4 if step <= LONGEST_WAIT else math.inf
+        step = _cost_of_step(problem, min(problem.d, 1.2 * active + LEAST_ENTERING))
+        return step / 4 if step <= LONGEST_STEP else math.inf
 
-    def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
-        lam, Y, given = problem.lam, problem.Y, problem.f.fixed_sigma
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
+        lam, Y, given = problem.lam, problem.Y, group_lasso(problem).sigma
         share = LEAST_SIGMA * self.goal.tol / problem.m
         least = np.full(problem.m, share * start.objective)
         sigma = np.maximum(column_norms(start.primal.residual), least)
         if given is not None:
-            sigma = given * np.ones(problem.m)
-        rows, values = start.primal.support
+            sigma = given
+        rows, values = start.primal.support, start.B[start.primal.support]
         X = problem.design.columns(rows).dense() / lam
         at, idle_steps = _Ridge(rows, X, Y, lam * row_norms(values, 2), sigma), 0
         damping = MOST_DAMPING
@@ -75,16 +69,16 @@ class Newton(FastMethod):
                     # The residual is σU, which only the bound on σ keeps from 0. Fit that too.
                     closer = at.primal(problem, at.U + at.solve(vanishes * primal.residual))
                     primal = min(primal, closer, key=lambda point: point.objective)
-                yield (point := Certificate(primal, DualPoint(problem, at.U)))
+                yield (point := Certificate(primal, DualPoint.of(problem, at.U)))
 
                 if given is None:
                     least = np.minimum(least, share * at.phi)
-                pressure = point.dual.pressure.copy()
-                pressure[at.rows] = np.inf
-                size = min(int(np.count_nonzero(pressure > 1)), 2 * len(at.rows) + LEAST_ENTERING)
-                if _price_of_step(problem, size) > LONGEST_WAIT:
+                ratios = point.dual.kkt_ratios.copy()
+                ratios[at.rows] = np.inf
+                size = min(int(np.count_nonzero(ratios > 1)), 2 * len(at.rows) + LEAST_ENTERING)
+                if _cost_of_step(problem, size) > LONGEST_STEP:
                     return
-                rows = np.sort(np.argsort(-pressure)[:size])
+                rows = np.sort(np.argsort(-ratios)[:size])
                 X = problem.design.columns(rows).dense() / lam
                 before = at
                 at, was_full = _step(at, rows, X, least if given is None else None, damping)
@@ -95,7 +89,7 @@ class Newton(FastMethod):
                     return
 
 
-def _price_of_step(problem: Problem, w: float) -> float:
+def _cost_of_step(problem: Problem, w: float) -> float:
     n, r = problem.n, min(problem.n, w)
     hessian = problem.m * r * w * (w / 2 + ENTRY) + 3 * n * w * w
     return PYTHON_STEP + hessian + 2 * (w + problem.m) ** 3 + EIGEN * r**3
@@ -124,7 +118,9 @@ class _Ridge:
         return self.a * A + self.W @ (self.omega * (self.W.T @ A))
 
     def primal(self, problem: Problem, U: Array) -> PrimalPoint:
-        return PrimalPoint(problem, self.t[:, None] / problem.lam * (self.X.T @ U), self.rows)
+        B = np.zeros((problem.d, problem.m))
+        B[self.rows] = self.t[:, None] / problem.lam * (self.X.T @ U)
+        return PrimalPoint.of(problem, B)
 
     def hessian(self, X: Array, G: Array) -> Array:
         """In t it is Σ_k diag(G_k) Xᵀ(K + σ_k)⁻¹X diag(G_k). The rows for σ come last."""
@@ -169,13 +165,13 @@ def _step(
         return at, False
     H = at.hessian(X, G)[free][:, free]
     H.flat[:: len(H) + 1] *= 1 + LEAST_DAMPING + damping * min(abs(slope[free]).max(), 1)
-    W = inverse_factor(H)
-    inverse = W.T @ W
+    W = inverse(cholesky(H))
+    H_inverse = W.T @ W
 
     # Along one variable 1/size is linear, so this bolder slope would get there in a single step.
     for guide in np.where(size > 1, size**2 * (1 - size), slope), slope:
         move = np.zeros(len(x))
-        move[free] = _minimise_above(inverse, guide[free], (low - x)[free])
+        move[free] = _minimise_above(H_inverse, guide[free], (low - x)[free])
         for trial in range(MOST_TRIALS if slope @ move < 0 else 0):
             y = np.maximum(x + SHORTER**trial * move, low)
             there = _Ridge(rows, X, at.Y, y[:w], y[w:])
@@ -184,18 +180,18 @@ def _step(
     return at, False
 
 
-def _minimise_above(inverse: Array, slope: Array, low: Array) -> Array:
+def _minimise_above(H_inverse: Array, slope: Array, low: Array) -> Array:
     """The minimum of the quadratic model above its bounds, by guessing which of them hold.
 
     A guess is wrong where a bound is broken, or pulls. Mending all of those at once may go round
     in a circle. Mending only the last, which is Murty's rule, cannot.
     """
-    unbounded = -inverse @ slope
+    unbounded = -H_inverse @ slope
     pinned = unbounded < low
     for guess in range(MOST_GUESSES):
         at = np.flatnonzero(pinned)
-        push = np.linalg.solve(inverse[np.ix_(at, at)], (low - unbounded)[at])
-        move = unbounded + push @ inverse[at]
+        push = np.linalg.solve(H_inverse[np.ix_(at, at)], (low - unbounded)[at])
+        move = unbounded + push @ H_inverse[at]
         move[at] = low[at]
         is_wrong = move < low
         is_wrong[at] = push < 0

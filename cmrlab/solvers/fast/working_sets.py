@@ -1,119 +1,142 @@
-"""The solver "auto": solve on a few promising rows of B, then check on all of them."""
+"""The solver "auto": solve on a few promising rows of B, then check the KKT conditions of all.
+
+The sets are chosen by the KKT ratios of a feasible dual point, as in Blitz (Johnson and Guestrin,
+2015) and Celer (Massias, Gramfort and Salmon, 2018).
+"""
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass
 
 import numpy as np
 
-from cmrlab.model import hidden_responses
+from cmrlab.model import hidden_responses, kkt, rounding
 from cmrlab.model.certificate import Certificate
-from cmrlab.model.data import Data
 from cmrlab.model.inputs import Indices
-from cmrlab.model.points import DualPoint
+from cmrlab.model.outliers import without_outliers
+from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.driver import improve
-from cmrlab.solvers.fast import switching
-from cmrlab.solvers.fast.sweeps import MultiplierSweeps
-from cmrlab.solvers.method import USUAL_GOAL, Goal, Method, State
+from cmrlab.model.terms.row_separable import RowSeparable
+from cmrlab.solvers.driver import run_inner
+from cmrlab.solvers.fast import candidates
+from cmrlab.solvers.fast.candidates import Candidate
+from cmrlab.solvers.fast.group_lasso import as_group_lasso, reduction_to_group_lasso
+from cmrlab.solvers.goal import DEFAULT_GOAL, Goal
+from cmrlab.solvers.protocol import Annotated
+from cmrlab.solvers.reductions.rows import SomeRows
 
+MOST_WORKING_SETS = 200
+MOST_INNER_STEPS = 20_000
 LEAST_GROWTH = 1 / 8  # of the set at each step, so that it soon holds every row
 MOST_OF_X = 0.6  # past this share, take the whole X, which keeps its factorisations along a path
-# Rows to spare may save a further step. There are as many as keep their Gram matrix, and their
-# sweeps, well below the cost of one product XᵀU.
-LEAST_SPARE, GRAM_SHARE, SWEEP_SHARE = 10, 1 / 625, 1 / 64
-CHEAP_SET = 1 / 20  # of X: on a set whose size squared is less, sweeps aim at the full accuracy
-MOST_INNER_STEPS = 20_000
-INCOMPLETE_GAIN = 100  # a set that lacks rows need only make the gap this many times smaller
-FURTHER = 1000  # than a hidden response needs
-COMFORTABLE, REACHABLE = 100, 8  # gaps, as multiples of the relative rounding error of F
+MOST_OF_SPARSE_X = 0.1  # of its entries; once the active columns hold more, a set saves little
+# Spare rows may save a further step. There are as many as keep the costs of their Gram matrix and
+# of their coordinate descent well below that of one product XᵀU.
+LEAST_SPARE = 10
+GRAM_SHARE = 1 / 625
+EPOCH_SHARE = 1 / 64
+CHEAP_SET = 1 / 20  # of X; a set whose size squared is less is always solved to full accuracy
+INCOMPLETE_GAIN = 100  # a set that may miss active rows need only divide the gap by this
+FURTHER = 1000  # where a response is hidden, we aim at a gap this many times below what it needs
+COMFORTABLE = 100  # a gap that solvers reach easily, over the relative rounding error of F
+REACHABLE = 8  # the least gap that they reach at all, likewise
 
 
 @dataclass(frozen=True)
-class WorkingSets(Method):
-    """A zero row is optimal if its pressure is at most 1, so most rows can be left out.
+class WorkingSets:
+    """A zero row is optimal if its KKT ratio is at most 1, so most rows can be left out.
 
-    One step solves the problem on the non-zero rows and those that press hardest. A single product
-    XᵀU then gives both the certificate for the whole problem and the next set. If the penalty does
-    not separate by rows or groups, the set is everything.
+    One step solves the problem on the non-zero rows and those with the largest ratios. A single
+    product XᵀU then gives both the certificate for the whole problem and the next set. If the
+    penalty does not separate by rows or groups, the set is everything.
     """
 
-    goal: Goal = USUAL_GOAL  # of the whole run, which the runs on each set have to keep to
+    goal: Goal = DEFAULT_GOAL  # of the whole run, which the runs on each set have to keep to
 
-    budget: ClassVar[int] = 200
-
-    def prepared(self, problem: Problem, goal: Goal) -> tuple[Method, Goal]:
-        return WorkingSets(goal), goal
-
-    def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
-        point, size, complete = start, 0, True
-        stalled: set[str] = set()  # since a set was last solved
-        if problem.data.without_outliers and hidden_responses.limit(start.primal, self.goal.tol):
-            yield (point := self._without_outliers(problem, problem.data.without_outliers))
-        while True:
-            tol = _tolerance(point, self.goal.tol)
-            at_least = size + int(LEAST_GROWTH * size) + 1
-            if switching.wants_every_row(point.primal, bool(stalled) and not complete):
-                at_least = problem.d
-            rows, complete = _choose_rows(problem, point, at_least)
-            if size < len(rows) == problem.d:  # they do far better on the whole than on a part
-                stalled.discard(MultiplierSweeps.name)
-            part, size = problem.restricted(rows), len(rows)
-            inner_start = Certificate(
-                point.primal.moved_to(part, point.primal.at(rows), None),
-                point.dual.restricted(part, rows),
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Annotated]:
+        point, size, is_complete = start, 0, True
+        stalled: set[Candidate] = set()  # since a set was last solved
+        tame = without_outliers(problem)
+        if tame and hidden_responses.limit(start.primal, self.goal.tol):
+            # Huge outliers cost digits, and cutting them back seldom moves the optimum.
+            best, _ = run_inner(
+                tame, self, Certificate.at_start(tame), self.goal, MOST_WORKING_SETS
             )
-            offers = switching.methods(problem, part, inner_start, tol < self.goal.tol)
-            if not (offer := next((x for x in offers if x[0] not in stalled), None)):
-                return
-            name, method = offer
+            point = Certificate.within_run(problem, best.B, best.U)
+            yield Annotated(point.primal, point.dual, "winsorising", problem.d)
+        while True:
+            at_least = size + int(LEAST_GROWTH * size) + 1
+            if _needs_every_row(point.primal, has_stalled=bool(stalled) and not is_complete):
+                at_least = problem.d
+            rows, is_complete = _choose_rows(point, at_least)
+            if size < len(rows) == problem.d:  # it does far better on the whole than on a part
+                stalled.discard(candidates.MULTIPLIERS)
+            working_set, size = SomeRows(problem, rows), len(rows)
 
-            # Accuracy may be wasted on a set that lacks rows. But if it turns out to lack none, a
-            # few more sweeps would have saved a step.
-            inner_tol = tol / 2 if complete else max(tol / 2, min(point.gap, 1) / INCOMPLETE_GAIN)
-            is_cheap = size**2 < CHEAP_SET * problem.design.n_stored
-            goal = self.goal._replace(tol=inner_tol, aim=tol / 2 if is_cheap else None)
-            best, converged = improve(part, method, inner_start, goal, MOST_INNER_STEPS)
+            tol = _tolerance(point, self.goal.tol)
+            goal = self._goal_on_set(point, size, tol, is_complete)
+            inner_start = working_set.restrict_certificate(point)
+            choice = candidates.choose(problem, inner_start, goal, stalled, tol < self.goal.tol)
+            if choice is None:
+                return
+            candidate, solver = choice
+            part = working_set.reduced
+            best, converged = run_inner(part, solver, inner_start, goal, MOST_INNER_STEPS)
             # ADMM and APG only pause, so that the set is renewed. They go on while the gap halves.
             if converged:
                 stalled.clear()
-            elif name not in switching.LAST_RESORTS or best.gap > point.gap / 2:
-                stalled.add(name)
+            elif not candidate.takes_any_model or best.gap > point.gap / 2:
+                stalled.add(candidate)
 
-            kept, values = best.primal.support
-            primal = best.primal.moved_to(problem, values, rows[kept])
-            dual = best.dual if part is problem else DualPoint(problem, best.dual.U)
-            note = f"{name} on {size} rows" + ("" if converged else ", stalled")
-            yield (point := Certificate(primal, dual, note))
+            point = working_set.lift_certificate(best)
+            yield Annotated(point.primal, point.dual, candidate.name, size, not converged)
 
-    def _without_outliers(self, problem: Problem, data: Data) -> Certificate:
-        """Huge outliers cost digits, and cutting them back seldom moves the optimum."""
-        tame = Problem.on(data, problem.lam)
-        best, _ = improve(tame, self, Certificate.at_start(tame), self.goal, self.budget)
-        return replace(Certificate.within_run(problem, best.B, best.U), note="outliers cut back")
+    def _goal_on_set(self, point: Certificate, size: int, tol: float, is_complete: bool) -> Goal:
+        """While the working set may still miss active rows, it is solved to low accuracy.
+
+        But if it turns out to miss none, a few more epochs would have saved a step.
+        """
+        inner_tol = tol / 2 if is_complete else max(tol / 2, min(point.gap, 1) / INCOMPLETE_GAIN)
+        is_cheap = size**2 < CHEAP_SET * point.primal.problem.design.n_stored
+        return self.goal._replace(tol=inner_tol, aim=tol / 2 if is_cheap else None)
 
 
 def _tolerance(point: Certificate, tol: float) -> float:
     """tol or, where a response is hidden by the rest, a gap that leaves it several more digits."""
     if not (limit := hidden_responses.limit(point.primal, tol)):
         return tol
-    needed, floor = limit.gap / point.objective, point.primal.problem.data.last_digits
+    needed, floor = limit.gap / point.objective, rounding.relative_error(point.primal.problem)
     return min(tol, max(needed / FURTHER, min(needed, COMFORTABLE * floor), REACHABLE * floor))
 
 
-def _choose_rows(problem: Problem, point: Certificate, at_least: int) -> tuple[Indices, bool]:
-    """The next working set, and whether it holds every row that breaks its constraint."""
-    d = problem.d
-    if not problem.g.separable or switching.is_small(problem) or at_least >= d:
+def _needs_every_row(point: PrimalPoint, has_stalled: bool) -> bool:
+    """Whether working sets no longer help, and the methods should choose their own rows.
+
+    As the rows come near to fitting Y exactly, a part of X is a poor guide to the whole. But for
+    p = 1 and ∞, coordinate descent on a part is the best start until it stalls.
+    """
+    problem, X = point.problem, point.problem.design
+    if not as_group_lasso(problem) and (X.is_sparse or not reduction_to_group_lasso(problem)):
+        return False
+    if not has_stalled and not (problem.m > 1 and 1 < problem.p < math.inf):
+        return False
+    is_heavy = X.is_sparse and X.columns(point.support).n_stored > MOST_OF_SPARSE_X * X.n_stored
+    return is_heavy or candidates.is_interpolating(len(point.support), problem)
+
+
+def _choose_rows(point: Certificate, at_least: int) -> tuple[Indices, bool]:
+    """The next working set, and whether it holds every row that violates its KKT condition."""
+    problem, d = point.primal.problem, point.primal.problem.d
+    is_separable = isinstance(problem.model.on_penalised, RowSeparable)
+    if not is_separable or candidates.is_small(problem) or at_least >= d:
         return np.arange(d), True
-    pressure = point.dual.pressure.copy()
-    pressure[point.primal.support[0]] = pressure[problem.model.free] = np.inf
-    n_kept = int(np.count_nonzero(pressure == np.inf))
-    violators = int(np.count_nonzero(pressure > 1)) - n_kept
-    affordable = min(GRAM_SHARE * problem.design.n_stored, SWEEP_SHARE * d * problem.m)
+    ratios = point.dual.kkt_ratios.copy()
+    ratios[point.primal.support] = ratios[problem.model.free] = np.inf
+    n_kept = int(np.count_nonzero(ratios == np.inf))
+    violators = int(np.count_nonzero(ratios > 1)) - n_kept
+    affordable = min(GRAM_SHARE * problem.design.n_stored, EPOCH_SHARE * d * problem.m)
     size = max(n_kept + min(violators, n_kept) + LEAST_SPARE + int(math.sqrt(affordable)), at_least)
     if size > MOST_OF_X * d:
         return np.arange(d), True
-    rows = np.sort(np.argpartition(pressure, d - size)[d - size :])
-    return problem.g.whole_blocks(rows), size >= n_kept + violators
+    rows = np.sort(np.argpartition(ratios, d - size)[d - size :])
+    return kkt.whole_blocks(problem, rows), size >= n_kept + violators

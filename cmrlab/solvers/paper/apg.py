@@ -2,13 +2,15 @@
 
 In the paper f is ‖·‖₂,₁ and g is ‖·‖₁,ₚ. The smoothed loss f_μ is within Kμ/2 of f, where K is the
 loss's own constant, and m in the paper. A loss that is smooth already is left as it is.
+
+The smoothing is Nesterov's (2005), and the monotone acceleration Beck and Teboulle's (2009).
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import ClassVar, Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.linalg import norm
@@ -16,9 +18,8 @@ from numpy.linalg import norm
 from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import EPS, Array
-from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.method import Goal, Method, State
+from cmrlab.solvers.protocol import Pair
 
 StepRule = Literal["fixed", "backtracking"]
 
@@ -26,7 +27,7 @@ PAPERS_MU = 1e-4  # the value in the paper's simulations
 
 
 @dataclass(frozen=True, kw_only=True)
-class APG(Method):
+class APG:
     """Monotone APG on the smoothed objective F_μ, whose minimiser is B̃.
 
     Guarantee (A.7), with γ = ‖X‖₂² and the fixed step μ/γ:
@@ -45,15 +46,13 @@ class APG(Method):
     step: StepRule = "fixed"
     change_tol: float | None = None
 
-    budget: ClassVar[int] = 1_000_000  # the count that (A.7) asks for grows as 1/epsilon
-
     def __post_init__(self) -> None:
         inputs.require_choice("step", self.step, get_args(StepRule))
         for name in ("epsilon", "mu", "change_tol"):
             if getattr(self, name) is not None:
                 inputs.as_positive(name, getattr(self, name))
 
-    def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Pair]:
         smoothed = Smoothed(problem, self.mu_for(problem))
         eta = smoothed.first_guess() if self.step == "backtracking" else smoothed.safe_step
         B = A = H = start.B
@@ -90,19 +89,14 @@ class APG(Method):
     def settings(self, problem: Problem) -> dict[str, float]:
         return {"mu": mu} if (mu := self.mu_for(problem)) else {}
 
-    def prepared(self, problem: Problem, goal: Goal) -> tuple[Method, Goal]:
-        self.mu_for(problem)
-        if self.epsilon is None:
-            return self, goal
-        tol = math.inf if goal.is_default else goal.tol
-        return self, goal._replace(tol=tol, absolute_tol=self.epsilon)
 
-
-class Smoothed(NamedTuple):
+class Smoothed:
     """The problem with f_μ in the place of f."""
 
-    problem: Problem
-    mu: float
+    def __init__(self, problem: Problem, mu: float) -> None:
+        self.problem, self.mu = problem, mu
+        # μ/γ, since the gradient of f_μ is (1/μ)-Lipschitz.
+        self.safe_step = (mu or 1 / problem.f.curvature) / problem.gamma
 
     def loss(self, B: Array) -> float:
         f, R = self.problem.f, self.problem.residual(B)
@@ -115,21 +109,18 @@ class Smoothed(NamedTuple):
         f, R = self.problem.f, self.problem.residual(B)
         return f.smoothed_gradient(R, self.mu) if self.mu else f.subgradient(R)
 
-    @property
-    def safe_step(self) -> float:
-        """μ/γ: the gradient of f_μ is (1/μ)-Lipschitz."""
-        return (self.mu or 1 / self.problem.f.curvature) / self.problem.design.gamma
-
     def first_guess(self) -> float:
         """A step that would be safe along one feature, if no residual became shorter than at 0."""
-        data = self.problem.data
-        length = data.start.norms.max() / (column_norms(data.guess_at_start).max() or 1.0)
-        return max(max(self.mu, length) * data.design.longest_step, self.safe_step)
+        start = Certificate.at_start(self.problem)
+        R, U = start.primal.residual, start.dual.guess
+        length = norm(R, axis=0).max() / (norm(U, axis=0).max() or 1.0)
+        longest_column = self.problem.column_norms.max() or 1.0
+        return float(max(max(self.mu, length) / longest_column**2, self.safe_step))
 
     def proximal_step(self, V: Array, U: Array, eta: float) -> tuple[Array, float]:
         """Halve η until its model lies above the loss, as that of the safe step always does."""
         problem = self.problem
-        G = -problem.design.transpose_times(U)
+        G = -problem.transpose_times(U)
         while True:
             H = problem.prox_penalty(V - eta * G, eta)
             if eta <= self.safe_step:

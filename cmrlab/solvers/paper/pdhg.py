@@ -10,14 +10,14 @@ from typing import Literal
 from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.method import Method, State
 from cmrlab.solvers.paper.admm import rho_from_data
+from cmrlab.solvers.protocol import Pair
 
 MARGIN = 0.99  # it converges if τ·σ·‖X‖₂² is below 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class PDHG(Method):
+class PDHG:
     """B descends with the step τ, and U then climbs with the step σ at where B is heading.
 
     sigma  in units of 1/Y. It turns residuals into multipliers as ADMM's rho does, and "auto"
@@ -33,7 +33,7 @@ class PDHG(Method):
     def settings(self, problem: Problem) -> dict[str, float]:
         return {"sigma": rho_from_data(problem) if self.sigma == "auto" else self.sigma}
 
-    def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Pair]:
         sigma = self.settings(problem)["sigma"]
         tau = MARGIN / (sigma * problem.gamma)
         B, U = start.B, start.U

@@ -9,23 +9,25 @@ import numpy as np
 
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
-from cmrlab.model.linear_algebra import product
 from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.method import Method, State
+from cmrlab.model.terms.loss import ColumnSeparable, Isotropic
+from cmrlab.solvers.protocol import Pair
+from cmrlab.solvers.reductions.free_columns import orthogonalised
+from cmrlab.solvers.step_sizes import default_prox_step
 from cmrlab.solvers.tuned.anderson import Anderson
-from cmrlab.solvers.tuned.free_apart import variables_for
-from cmrlab.solvers.tuned.rotation import Rotation, Unrotated
+from cmrlab.solvers.tuned.coordinates import Rotated, Unrotated
 
 RHO_RANGE = 1e-2, 1e9  # of its start; a vanishing residual would drive ρ_k to infinity
 TAU_RANGE = 1e-6, 1e9
-QUIETEST = 1e-3  # a response counts as at least this share of the loudest, which may be all it has
-FIRST_EPOCH, EPOCH_GROWTH = 5, 1.3  # steps between changes of ρ and τ, which must become rare
+LEAST_SHARE = 1e-3  # a response counts as at least this share of the longest
+FIRST_EPOCH = 5  # steps between two changes of ρ and τ
+EPOCH_GROWTH = 1.3  # the changes must become rare, or the iteration might not converge
 MOST_CHANGE = 5  # of a penalty, at a time
 
 
 @dataclass(frozen=True)
-class TunedADMM(Method):
+class TunedADMM:
     """ADMM for  min f(R) + λ·g(Z)  subject to  XB + R = Y  and  B = Z.
 
     The constraints have multipliers U and V, and penalties ρ (one per response, if f allows) and τ.
@@ -33,28 +35,31 @@ class TunedADMM(Method):
     τ, and leaves plain proximal maps for R and Z. The answer is Z, which has exact zeros.
 
     The whole state is the pair of points at which the two maps are taken, a = R + U/ρ and
-    b = Z + V/τ. One step is thus a fixed-point map, which Anderson's method extrapolates.
+    b = Z + V/τ. One step is thus a fixed-point map, which Anderson's method extrapolates (Fu,
+    Zhang and Boyd, 2020).
     """
 
     memory: int = 20  # steps that the extrapolation combines
 
-    def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Pair]:
         return (answer() for _, answer in self.steps(problem, start))
 
     def steps(
         self, problem: Problem, start: Certificate
-    ) -> Iterator[tuple[float, Callable[[], tuple[Array, Array]]]]:
-        """For each step, the share by which the state still moves, and a way to get B and U."""
-        f, variables = problem.f, variables_for(problem)
-        samples = (Rotation if f.isotropic else Unrotated)(variables.X, variables.Y)
-        s, Q = samples.s, samples.Q
-        rho, tau = _first_penalties(problem, float(variables.X.column_norms.max()))
+    ) -> Iterator[tuple[float, Callable[[], Pair]]]:
+        """For each step, the relative fixed-point residual, and a way to get B and U."""
+        f, reduction = problem.f, orthogonalised(problem)
+        reduced = reduction.reduced
+        samples = (Rotated if isinstance(f, Isotropic) else Unrotated)(reduced)
+        s = samples.s
+        rho, tau = _first_penalties(problem, float(reduced.column_norms.max()))
 
-        def answer(Z: Array, rho: Array | float, move: Array) -> tuple[Array, Array]:
-            return variables.back(Z), samples.back(rho * move)  # the B-step's multiplier
+        def answer(Z: Array, rho: Array | float, move: Array) -> Pair:
+            return reduction.lift(Z, samples.back(rho * move))  # U is the B-step's multiplier
 
-        Z, V = variables.forward(start.B), variables.X.transpose_times(start.U)
-        R, U = samples.forward(variables.Y - variables.X.times(Z)), samples.forward(start.U)
+        Z, U = reduction.restrict(start.B, start.U)
+        V = reduced.transpose_times(U)
+        R, U = samples.forward(reduced.residual(Z)), samples.forward(U)
         anderson = Anderson(R.size + Z.size, self.memory)
         for epoch in count():
             rho.rebalance(R, U)
@@ -69,8 +74,8 @@ class TunedADMM(Method):
                 # The B-step: project (R − U/ρ, Z − V/τ) on XB + R = Y.
                 R_0, B_0 = 2 * R - a, 2 * Z - b
                 along = samples.along(R_0)
-                misfit = (along - s * product(Q.T, B_0)) / ridge
-                B = B_0 + product(Q, rho.value * s * misfit)
+                misfit = (along - s * samples.Q_transpose_times(B_0)) / ridge
+                B = B_0 + samples.Q_times(rho.value * s * misfit)
                 move = samples.to_residual(R_0, along, tau.value * misfit)  # Y − XB = R_0 + move
 
                 # The multiplier steps, U += ρ(Y − XB − R) and V += τ(B − Z), in terms of a and b.
@@ -79,7 +84,7 @@ class TunedADMM(Method):
                 b = x[R.size :].reshape(Z.shape, order="F")
 
                 R, Z = f.prox(a, 1 / rho.value), problem.prox_penalty(b, 1 / tau.value)
-                yield anderson.unrest, partial(answer, Z, rho.value, move)
+                yield anderson.relative_residual, partial(answer, Z, rho.value, move)
             U, V = rho.value * (a - R), tau.value * (b - Z)
 
 
@@ -89,12 +94,12 @@ def _joined(a: Array, b: Array) -> Array:
 
 def _first_penalties(problem: Problem, longest_column: float) -> tuple["_Penalty", "_Penalty"]:
     """Each is about the size of its multiplier over the size of its variable."""
-    data = problem.data
+    start, is_by_columns = problem.start, isinstance(problem.model.loss, ColumnSeparable)
     R_sizes, U_sizes = (
-        np.maximum(sizes, QUIETEST * sizes.max() or 1.0)
-        for sizes in (data.start.norms, column_norms(data.guess_at_start))
+        np.maximum(sizes, LEAST_SHARE * sizes.max() or 1.0)
+        for sizes in (start.norms, column_norms(start.U))
     )
-    rho = U_sizes / R_sizes if problem.f.by_columns else 1 / data.natural_step
+    rho = U_sizes / R_sizes if is_by_columns else 1 / default_prox_step(problem)
     V_size = min(problem.lam, longest_column * float(U_sizes.sum()))  # no row of XᵀU is larger
     tau = (V_size * longest_column or 1.0) / float(R_sizes.mean())
     return _Penalty(rho, RHO_RANGE), _Penalty(tau, TAU_RANGE)

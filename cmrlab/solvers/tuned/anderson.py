@@ -1,4 +1,4 @@
-"""Anderson extrapolation of a fixed-point iteration x ← T(x)."""
+"""Anderson extrapolation of a fixed-point iteration x ← T(x) (Anderson, 1965)."""
 
 import math
 
@@ -18,7 +18,7 @@ class Anderson:
         self.residuals = np.empty((memory, size))
         self.gram = np.empty((memory, memory))
         self.stored = 0
-        self.unrest = math.inf  # ‖T(x) − x‖/‖T(x)‖ at the last x
+        self.relative_residual = math.inf  # ‖T(x) − x‖/‖T(x)‖ at the last x
 
     def forget(self) -> None:
         self.stored = 0
@@ -28,7 +28,7 @@ class Anderson:
         memory, residual = len(self.gram), image - x
         size, previous = residual @ residual, (self.stored - 1) % memory
         reach = np.sqrt(image @ image)
-        self.unrest = float(np.sqrt(size) / reach) if reach else 0.0
+        self.relative_residual = float(np.sqrt(size) / reach) if reach else 0.0
         if self.stored > 1 and not size <= self.gram[previous, previous]:
             self.forget()
             return self.images[previous].copy()

@@ -1,6 +1,7 @@
 """Appendix A.2: the single steps of ADMM. C8–C10."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ from cmrlab.model.inputs import Array
 from cmrlab.model.norms import column_norms, norm_1p
 from cmrlab.model.problem import Problem
 from cmrlab.model.prox import prox_penalty
-from cmrlab.model.terms.losses import Calibrated
+from cmrlab.model.terms.losses import Calibrated, Squared
 from cmrlab.solvers.paper.admm import linearized_step
 from cmrlab.theory.claims.check import Case, Check, Wrong, assume, finite_matrix
 from cmrlab.theory.claims.inequality import ROUNDING, Inequality
@@ -94,7 +95,7 @@ def coefficient_step(
 
 def _moves(seed: int) -> Iterator[Case]:
     for problem, B, _, _ in _b_steps(seed):
-        steepest = np.outer(problem.design.svd[2][:, 0], np.ones(problem.m))
+        steepest = np.outer(problem.design.svd.Q.dense()[:, 0], np.ones(problem.m))
         yield from ((problem, B, step) for step in (steepest, B[::-1]))
 
 
@@ -107,7 +108,7 @@ def majorisation(
     The problem's Y stands for Ỹ, and η is 1/γ unless given.
     """
     B, step = problem.as_coefficients("B", B), problem.as_coefficients("step", step)
-    f, limit = problem.least_squares(problem.Y, 1), longest / problem.design.gamma
+    f, limit = least_squares(problem, problem.Y, 1), longest / problem.design.gamma
     eta = limit if eta is None else eta
     assume("0 < η ≤ 1/γ", 0 < eta <= limit)
     before, after = f.loss(f.residual(B)), f.loss(f.residual(B + step))
@@ -115,3 +116,9 @@ def majorisation(
     remainder = after - before - float(np.vdot(gradient, step))
     bound = float(np.vdot(step, step)) / (2 * eta)
     return Inequality(remainder, "≤", bound, ROUNDING * (before + after))
+
+
+def least_squares(problem: Problem, Y_tilde: Array, lam: float) -> Problem:
+    """(A.11): minimise ½‖Ỹ − XB‖²_F + lam·g(B), for this problem's X and penalty."""
+    model = replace(problem.model, loss=Squared(), observed=None)
+    return Problem.from_checked(problem.design, Y_tilde, model, lam)

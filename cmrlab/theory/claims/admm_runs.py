@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.linalg import norm
@@ -16,6 +16,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.paper.admm import ADMM
 from cmrlab.solvers.solution import Status
 from cmrlab.solvers.solve import solve_quietly
+from cmrlab.theory.claims.admm import least_squares
 from cmrlab.theory.claims.check import Case, Check, Wrong, assume
 from cmrlab.theory.claims.inequality import ROUNDING, Inequality, Ruling
 
@@ -46,7 +47,7 @@ def _rho(solver: ADMM, problem: Problem) -> float:
 def _states(problem: Problem, solver: ADMM, steps: int, sign: int = 1) -> list[_State]:
     """At the start and after each step. ADMM keeps R to itself, but (A.10) gives it back."""
     start = Certificate.at_start(problem)
-    run = cast(Iterator[tuple[Array, Array]], solver.iterate(problem, start))
+    run = solver.iterate(problem, start)
     states, before = [_State(start.B, problem.Y, start.U)], start.U
     for B, U in islice(run, inputs.as_count("steps", steps, least=1)):
         R = problem.residual(B) - (U - before) / _rho(solver, problem)
@@ -91,7 +92,7 @@ def coefficient_step_descends(
     values, bounds, allowances = [], [], []
     for before, after in pairwise(_states(problem, solver, steps)):
         Y_tilde = before.U / _rho(solver, problem) + problem.Y - before.R
-        inner = problem.least_squares(Y_tilde, problem.lam / _rho(solver, problem))
+        inner = least_squares(problem, Y_tilde, problem.lam / _rho(solver, problem))
         allowance = ROUNDING * norm(Y_tilde) * (norm(Y_tilde) + norm(problem.Y))  # Y − R cancels
         if solver.b_step == solved_by:
             bound = solve_quietly(inner, tol=INNER_ACCURACY).objective

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate
@@ -77,7 +77,7 @@ class Smoothed:
         apg, points = APG(mu=self.mu), []
         run = apg.iterate(self.problem, Certificate.at_start(self.problem))
         for _ in range(inputs.as_count("steps", steps, least=1)):
-            B, U = cast(tuple[Array, Array], next(run))
+            B, U = next(run)
             points.append(B)
             if not momentum:
                 run = apg.iterate(self.problem, Certificate.of(self.problem, B, U))

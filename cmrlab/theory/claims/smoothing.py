@@ -88,7 +88,7 @@ def _steps(seed: int) -> Iterator[Case]:
         yield Smoothed(Problem(X, rng.normal(size=(8, 3)), 1), mu), B, step
     # Residuals below μ and a step along the top singular vector give equality.
     problem = Problem(X, X @ B, 1)
-    yield Smoothed(problem, 1.0), B, 1e-3 * np.outer(problem.design.svd[2][:, 0], [1, 2, 3])
+    yield Smoothed(problem, 1.0), B, 1e-3 * np.outer(problem.design.svd.Q.dense()[:, 0], [1, 2, 3])
 
 
 def _gradient(smoothed: Smoothed, B: Array) -> Array:

@@ -13,8 +13,9 @@ from typing import Any, Protocol
 import numpy as np
 from flint import arb
 
+from cmrlab.model.terms.groups import Groups
 from cmrlab.model.terms.losses import Calibrated, Huber, Squared
-from cmrlab.model.terms.penalties import Groups, Rows
+from cmrlab.model.terms.penalties import Rows
 
 Vectors = list[list[arb]]
 

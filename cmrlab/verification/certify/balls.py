@@ -17,6 +17,7 @@ from cmrlab.io import files
 from cmrlab.model.inputs import Array
 from cmrlab.model.model import Model
 from cmrlab.model.problem import Problem, require_problem
+from cmrlab.registry import LOSSES, PENALTIES
 from cmrlab.verification.certify.ball_terms import KINDS, BallTerm, Vectors, total
 
 BITS = 256
@@ -65,14 +66,14 @@ class ExactProblem:
 
 def obstacle(model: Model) -> str | None:
     """Why balls cannot prove this model's bounds, if they cannot."""
-    if not model.built_in:
+    if not model.is_built_in:
         return "a term of your own computes in floating point"
     if len(model.free):
         return "free columns need a U that is exactly orthogonal to them, which floats seldom are"
-    for term in model.loss, model.penalty:
-        if type(term) not in KINDS:
-            covered = ", ".join(kind.__name__ for kind in KINDS)
-            return f"{type(term).__name__} has no form in ball arithmetic; {covered} have"
+    for term, usual in (model.loss, LOSSES), (model.penalty, PENALTIES):
+        if type(term) not in (kinds := [kind for kind in KINDS if kind in usual.values()]):
+            covered = ", ".join(kind.__name__ for kind in kinds)
+            return f"{type(term).__name__} has no form in ball arithmetic there; {covered} have"
     return None
 
 

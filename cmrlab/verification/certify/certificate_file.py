@@ -10,8 +10,6 @@ import numpy as np
 from cmrlab.io import files, model_entries, sparse_parts
 from cmrlab.io.model_entries import FORMAT, VERSION
 from cmrlab.io.safe_writing import replacing
-from cmrlab.model import inputs
-from cmrlab.model.data import Data, as_design
 from cmrlab.model.problem import Problem
 
 MATRICES = "X", "Y", "B", "U", "better"
@@ -58,15 +56,15 @@ def read(path: Path) -> dict[str, Any]:
 
 def problem_of(arrays: dict[str, Any]) -> Problem:
     _require_one_reading(arrays)
-    design, Y = as_design(_design(arrays)), arrays["Y"]
+    X, Y = _design(arrays), arrays["Y"]
     if _names_its_model(arrays):
-        model = model_entries.put_together(arrays, (*design.shape, Y.shape[1]))
-        data = Data.of(design, Y, **model.arguments)
+        model = model_entries.put_together(arrays, (*X.shape, Y.shape[1])).arguments
     else:
-        data = Data.of(design, Y, arrays["p"])
-    if not np.array_equal(data.Y, Y):
+        model = {"p": arrays["p"]}
+    problem = Problem.without_limits(X, Y, arrays["lam"], **model)
+    if not np.array_equal(problem.Y, Y):
         raise ValueError("its Y must be zero where it is not observed")
-    return Problem.on(data, inputs.as_positive("lam", arrays["lam"]))
+    return problem
 
 
 def _names_its_model(arrays: dict[str, Any]) -> bool:

@@ -66,7 +66,7 @@ def search(
 def tolerance_for(problem: Problem, B: inputs.Array, tol: float) -> float:
     """tol, or less where a gap of tol would hide a whole response."""
     with np.errstate(over="ignore", invalid="ignore"):
-        point, start = PrimalPoint.of(problem, B), PrimalPoint.start(problem)
+        point, start = PrimalPoint.of(problem, B), PrimalPoint.at_start(problem)
         if point.objective > 2 * start.objective:  # such a B fails any tol
             return tol
         limit = hidden_responses.limit(point, tol)

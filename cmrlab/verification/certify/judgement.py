@@ -11,16 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from cmrlab.display import Displayed, Table
+from cmrlab.model import rounding
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
 from cmrlab.model.norms import column_norms, divide, row_norms
 from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem, require_problem
+from cmrlab.model.terms.loss import ColumnSeparable
+from cmrlab.model.terms.penalties import is_unweighted_rows
+from cmrlab.solvers.step_sizes import default_prox_step
 from cmrlab.verification.certify import certificate_file
 
 LISTED, MINOR = 5, 1e-3  # the evidence names this many faults, down to this share of the worst
-AT_A_CORNER = 1e-6  # of the size of Y
-UNFELT = 1e-3  # of tol: room for rounding that cannot sway a verdict
+AT_A_KINK = 1e-6  # of the size of Y
+UNFELT = 1e-3  # of tol: a rounding margin that cannot sway a verdict
 
 
 class Verdict(StrEnum):
@@ -33,7 +37,7 @@ class RowFault(NamedTuple):
     row: int
     norm: float
     better_norm: float
-    pressure: float  # for CMR ‖X_jᵀU‖_q/lam, at B's own residuals
+    pressure: float  # the KKT ratio, for CMR ‖X_jᵀU‖_q/lam, at B's own residuals
 
 
 class ResponseFault(NamedTuple):
@@ -87,32 +91,32 @@ class Judgement(Displayed):
             return []
         require_problem(self.problem)
         problem, X, R = self.problem, self.problem.design, self.problem.residual(self.B)
-        # At a corner of the loss, such as a vanished residual, there are many subgradients. A
+        # At a kink of the loss, such as a vanished residual, there are many subgradients. A
         # little smoothing around U picks the nearest, and changes nothing elsewhere.
-        mu = AT_A_CORNER * problem.data.natural_step
-        own = DualPoint(problem, problem.f.smoothed_gradient(R + mu * self.U, mu))
+        mu = AT_A_KINK * default_prox_step(problem)
+        own = DualPoint.of(problem, problem.f.smoothed_gradient(R + mu * self.U, mu))
         # At the optimum, a proximal gradient step moves no row.
-        steps = divide(np.array(problem.data.natural_step), X.column_norms**2)
+        steps = divide(np.array(default_prox_step(problem)), X.column_norms**2)
         steps[steps == 0] = 1
-        step = steps if problem.g.plain_rows else float(steps.min())
+        step = steps if is_unweighted_rows(problem.g) else float(steps.min())
         ahead = self.B + np.reshape(step, (-1, 1)) * own.correlations
         moved = problem.prox_penalty(ahead, step) - self.B
         fault = row_norms(moved, 2) * np.maximum(X.column_norms, problem.lam)
-        sizes = row_norms(self.B, problem.p), row_norms(self.better, problem.p), own.pressure
+        sizes = row_norms(self.B, problem.p), row_norms(self.better, problem.p), own.kkt_ratios
         return [RowFault(int(j), *(float(size[j]) for size in sizes)) for j in _largest(fault)]
 
     @cached_property
     @np.errstate(over="ignore", invalid="ignore")  # B may be any rubbish
     def worst_responses(self) -> list[ResponseFault]:
         """The responses whose residuals point furthest from U, weighted by their length."""
-        f = self.problem.f
-        if self.better is None or self.objective == math.inf or not f.by_columns:
+        f, observed = self.problem.model.loss, self.problem.model.observed
+        if self.better is None or self.objective == math.inf or not isinstance(f, ColumnSeparable):
             return []
         require_problem(self.problem)
         R, better_R = self.problem.residual(self.B), self.problem.residual(self.better)
+        if observed is not None:
+            R, better_R = observed * R, observed * better_R
         excess = f.column_values(R) + f.column_conjugates(self.U) - (self.U * R).sum(axis=0)
-        observed = 1.0 if self.problem.model.observed is None else self.problem.model.observed
-        R, better_R = observed * R, observed * better_R
         sizes = column_norms(R), column_norms(better_R), excess
         return [
             ResponseFault(int(k), *(float(size[k]) for size in sizes)) for k in _largest(excess)
@@ -130,15 +134,15 @@ class Judgement(Displayed):
         if self.objective == math.inf:
             yield "The objective is infinite: B breaks a constraint of the penalty, or overflows."
         if self.worst_rows:
-            text = "The rows that break the optimality conditions most (from 0). The pressure\n"
-            if self.problem.g.plain_rows:
+            text = "The rows that violate their KKT conditions most (from 0). The KKT ratio\n"
+            if is_unweighted_rows(self.problem.g):
                 text += (
                     "||X_j'U||_q / lam should be 1 on a non-zero row, and at most 1 on a zero row."
                 )
             else:
                 text += "is the lam that would keep a row at zero, over the problem's own."
             yield text
-            yield _table(["row", "norm", "in the better B", "pressure"], self.worst_rows)
+            yield _table(["row", "norm", "in the better B", "KKT ratio"], self.worst_rows)
         if self.worst_responses:
             header = ["response", "residual", "with the better B", "adds to the gap"]
             yield _table(header, self.worst_responses)
@@ -164,7 +168,8 @@ def judge(
             U, lower_bound = exact.feasible_point(_shrinking(proof.dual))
             rival_objective = math.inf if rival is None else exact.objective(rival)[1]
         else:
-            low, objective = proof.primal.least_objective, proof.objective
+            primal, objective = proof.primal, proof.objective
+            low = rounding.least_objective(problem, B, primal.value, primal.margin)
             U, lower_bound = proof.dual.U, proof.lower_bound
             rival_objective = (
                 math.inf if rival is None else _bounds(problem, rival, U, tol).objective
@@ -195,16 +200,16 @@ def judge(
 
 
 def _bounds(problem: Problem, B: Array, U: Array, tol: float) -> Certificate:
-    """With so little room for rounding that it cannot sway the verdict, if that can be had."""
-    proof = Certificate(PrimalPoint.of(problem, B), DualPoint(problem, U))
-    return proof.sharpened() if proof.rounding > UNFELT * tol * proof.objective else proof
+    """With so small a rounding margin that it cannot sway the verdict, if that can be had."""
+    proof = Certificate(PrimalPoint.of(problem, B), DualPoint.of(problem, U))
+    return proof.in_extended_precision() if proof.margin > UNFELT * tol * proof.objective else proof
 
 
 def _shrinking(dual: DualPoint) -> Iterator[Array]:
-    """The guess, and then ever more room for rounding, up to the U that has all it could need."""
+    """The guess, and then ever wider rounding margins, up to the U that has all it could need."""
     yield dual.guess
-    rooms = 10.0 ** np.arange(-15, 0)
-    yield from (dual.U * (1 + dual.room - room) for room in rooms[rooms < dual.room])
+    margins, most = 10.0 ** np.arange(-15, 0), dual.shrinkage
+    yield from (dual.U * (1 + most - margin) for margin in margins[margins < most])
     yield dual.U
 
 

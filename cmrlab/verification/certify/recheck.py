@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cmrlab.io import files
-from cmrlab.model import inputs
+from cmrlab.model import inputs, rounding
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import EPS, Array
 from cmrlab.model.problem import Problem
@@ -75,10 +75,11 @@ def _close_call(
     problem, B, tol = found.problem, found.B, found.tol
     if not balls.obstacle(problem.model):
         return replace(judge(problem, B, U, better, tol, rigorous=True), rigorous=False), claim
-    # Every judgement shrinks U to make room for rounding, and the saved U has that room already.
-    found = judge(problem, B, U * (1 + problem.data.last_digits), better, tol, rigorous=False)
+    # Every judgement shrinks U by a rounding margin, and the saved U has that margin already.
+    unshrunk = U * (1 + rounding.relative_error(problem))
+    found = judge(problem, B, unshrunk, better, tol, rigorous=False)
     if found.verdict is Verdict.UNDECIDED and 0 < found.objective < math.inf:
-        doubt = 2 * Certificate.of(problem, B, U).rounding / found.objective
+        doubt = 2 * Certificate.of(problem, B, U).margin / found.objective
         lenient = tol + doubt if claim is Verdict.OPTIMAL else tol - doubt
         if judge(problem, B, U, better, lenient, rigorous=False).verdict is claim:
             return found, Verdict.UNDECIDED  # the claim is neither proved here nor shown false
@@ -89,15 +90,15 @@ def _require_figures(arrays: dict[str, Any], found: Judgement) -> None:
     """What the file states may differ from what is found here by rounding, and by no more."""
     problem, U = found.problem, arrays["U"]
     with np.errstate(over="ignore", invalid="ignore"):
-        plain = Certificate.of(problem, found.B, U)
-        rounding = 2 * plain.rounding if plain.objective < math.inf else 0.0
+        again = Certificate.of(problem, found.B, U)
+        margin = 2 * again.margin if again.objective < math.inf else 0.0
     # Projecting U again, off free columns or by its singular values, mixes its entries. And where
     # the free columns leave it nothing, all of it is rounding.
-    share = max(found.tol / 100, 2 * plain.dual.room)
-    noise = EPS * (np.abs(problem.f.subgradient(problem.Y)).max() or 1) if problem.data.free else 0
+    share = max(found.tol / 100, 2 * again.dual.shrinkage)
+    noise = EPS * (np.abs(problem.f.subgradient(problem.Y)).max() or 1) if problem.free_span else 0
     if not np.abs(found.U - U).max() <= share * np.abs(U).max() + noise:
         raise ValueError("its U is not dual feasible")
-    slack = found.tol / 100 * min(found.objective, problem.loss(problem.Y)) + rounding
+    slack = found.tol / 100 * min(found.objective, problem.loss(problem.Y)) + margin
     for name in "objective", "lower_bound":
         stated, actual = float(arrays[name]), getattr(found, name)
         saved_infinite = name == "objective" and stated == math.inf and not arrays["rigorous"]

@@ -10,7 +10,6 @@ from cmrlab.model import inputs
 from cmrlab.model.problem import Problem, require_problem
 from cmrlab.progress import with_progress
 from cmrlab.solvers.catalogue import AnySolver, as_solver, by_label
-from cmrlab.solvers.method import Method
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.arguments import listed
@@ -42,10 +41,10 @@ def race(
         None if max_iter is None else inputs.as_count("max_iter", max_iter),
         None if max_time is None else inputs.as_positive("max_time", max_time),
     )
-    runners = {
-        label: solver if isinstance(solver, Sweep) else as_solver(solver)
-        for label, solver in by_label(solvers).items()
-    }
+    runners = by_label(solvers)
+    for solver in runners.values():
+        if not isinstance(solver, Sweep):
+            as_solver(solver)  # a wrong name is refused before anything runs
     named = _named(problems)
     optima = {name: _optimum(name, problem, tol) for name, problem in named.items()}
 
@@ -79,9 +78,10 @@ def _optimum(name: str, problem: Problem, tol: float) -> Solution:
     return optimum
 
 
-def _measure(course: Course, runner: Method | Sweep, repeats: int) -> tuple[Run, dict[str, Any]]:
+def _measure(course: Course, runner: AnySolver | Sweep, repeats: int) -> tuple[Run, dict[str, Any]]:
     """The run that stands for all the repeats, and its row of the results."""
     swept, notes = {}, []
+    solver: AnySolver
     if isinstance(runner, Sweep):
         solver, swept[runner.setting], remark = runner.winner(course)
         notes.append(remark)

@@ -8,12 +8,14 @@ from time import process_time
 from typing import Any, NamedTuple, TypeVar
 
 from cmrlab.model.certificate import Certificate
-from cmrlab.model.counting import Tally, counted
-from cmrlab.model.problem import Problem
-from cmrlab.solvers.method import Goal, Method, State
+from cmrlab.model.problem import Problem, require_problem
+from cmrlab.solvers import driver
+from cmrlab.solvers.catalogue import AnySolver, as_solver, chosen_settings, default_max_iter
+from cmrlab.solvers.goal import Goal, deadline_after
+from cmrlab.solvers.protocol import Iterate, Solver
 from cmrlab.solvers.solution import Solution, Status
-from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.failure import NOT_FINITE, RAISED, blame_solver
+from cmrlab.verification.race.counting import Tally, counted
 
 REACHED, AT_START = "reached", "within tol at the start"
 
@@ -64,10 +66,12 @@ class Run:
         return min(self.points, key=lambda point: point.error)
 
 
-def run(course: Course, solver: Method) -> Run:
+def run(course: Course, solver: AnySolver) -> Run:
     """From zero, until the error is at most tol. No goal of the solver's own ends it sooner."""
     problem, tally = counted(course.problem)
-    meter, floor = _Metered(solver, tally), course.optimum.lower_bound
+    # A solver that aims at a tolerance is given a tighter one than the race's.
+    goal = Goal(course.tol / 2, deadline_after(course.max_time))
+    meter, floor = _Metered(as_solver(solver, goal), tally), course.optimum.lower_bound
     one_pass = max(problem.design.n_stored, 1)
     points: list[Point] = []
 
@@ -79,12 +83,11 @@ def run(course: Course, solver: Method) -> Run:
         points.append(Point(s.n_iter, s.seconds, s.objective, gap, s.gap, error, *costs))
         return error <= course.tol
 
-    max_iter = solver.budget if course.max_iter is None else course.max_iter
+    max_iter = default_max_iter(meter.solver) if course.max_iter is None else course.max_iter
     try:
-        # A solver that aims at a tolerance is given a tighter one than the race's.
-        end = solve_quietly(
-            problem, meter, course.tol / 2, max_iter, course.max_time, None, False, watch
-        )
+        start, never = Certificate.at_start(problem), goal._replace(tol=0.0)
+        end = driver.run(problem, meter, start, never, max_iter, callback=watch)
+        require_problem(course.problem)
         status, note = str(end.status), NOT_FINITE if end.status is Status.DIVERGED else ""
     except Exception as error:
         status, note = RAISED, blame_solver(error, course.problem)
@@ -93,41 +96,36 @@ def run(course: Course, solver: Method) -> Run:
     if points[-1].error <= course.tol:
         status = REACHED if points[-1].iteration else AT_START
     # A solver that moves without a single product has an X of its own.
-    if meter.detours or (points[-1].iteration and not meter.entries_read):
+    if meter.uncounted_uses or (points[-1].iteration and not meter.entries_read):
         points = [point._replace(products=math.nan, factorisations=math.nan) for point in points]
     return Run(points, status, meter.chosen, note)
 
 
-class _Metered(Method):
+class _Metered:
     """A solver that is charged for what happens while its own code runs, and for no check."""
 
-    def __init__(self, solver: Method, tally: Tally) -> None:
+    def __init__(self, solver: Solver, tally: Tally) -> None:
         self.solver, self.tally = solver, tally
-        self.entries_read = self.factorisations = self.detours = 0
+        self.entries_read = self.factorisations = self.uncounted_uses = 0
         self.cpu_seconds = 0.0
         self.chosen: dict[str, float] = {}
 
-    def prepared(self, problem: Problem, goal: Goal) -> tuple[Method, Goal]:
-        self.goal = goal
-        return self, Goal(tol=0.0, deadline=goal.deadline)
-
-    def iterate(self, problem: Problem, start: Certificate) -> Iterator[State]:
-        solver, _ = self._charged(self.solver.prepared, problem, self.goal)
-        self.chosen = self._charged(solver.settings, problem)
-        states = iter(self._charged(solver.iterate, problem, start))
-        while (state := self._charged(next, states, None)) is not None:
-            yield state
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Iterate]:
+        self.chosen = self._charged(chosen_settings, self.solver, problem)
+        iterates = self._charged(driver.iterates_of, self.solver, problem, start)
+        while (iterate := self._charged(next, iterates, None)) is not None:
+            yield iterate
 
     def _charged(self, work: Callable[..., Result], *arguments: Any) -> Result:
         tally = self.tally
-        before = tally.entries_read, tally.factorisations, tally.detours, _cpu_time()
+        before = tally.entries_read, tally.factorisations, tally.uncounted_uses, _cpu_time()
         try:
             return work(*arguments)
         finally:
             self.cpu_seconds += _cpu_time() - before[3]
             self.entries_read += tally.entries_read - before[0]
             self.factorisations += tally.factorisations - before[1]
-            self.detours += tally.detours - before[2]
+            self.uncounted_uses += tally.uncounted_uses - before[2]
 
 
 def _cpu_time() -> float:

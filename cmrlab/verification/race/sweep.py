@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from cmrlab.model import inputs
-from cmrlab.solvers.catalogue import AnySolver, as_solver, label_of
-from cmrlab.solvers.method import Method
+from cmrlab.solvers.catalogue import AnySolver, as_solver, chosen_settings, label_of
+from cmrlab.solvers.protocol import Solver
 from cmrlab.verification.race.run import Course, run
 
 FACTORS = tuple(2.0**k for k in range(-6, 7))
@@ -39,9 +39,9 @@ class Sweep:
     def __repr__(self) -> str:
         return f"Sweep({self.solver!r}, {self.setting!r})"
 
-    def winner(self, course: Course) -> tuple[Method, float, str]:
+    def winner(self, course: Course) -> tuple[Solver, float, str]:
         """The best solver, its value, and a remark if a better one may lie beyond the factors."""
-        own = as_solver(self.solver).settings(course.problem)
+        own = chosen_settings(as_solver(self.solver), course.problem)
         usual = own.get(self.setting, getattr(self.solver, self.setting))
         usual = inputs.as_positive(f"To be swept, {self.setting}", usual)
         scores = {}
@@ -56,5 +56,5 @@ class Sweep:
         remark = f"the best {self.setting} is at an end of its sweep" if at_an_end else ""
         return self._with(best * usual), best * usual, remark if scores[best][0] else ""
 
-    def _with(self, value: float) -> Method:
+    def _with(self, value: float) -> Solver:
         return as_solver(dataclasses.replace(self.solver, **{self.setting: value}))

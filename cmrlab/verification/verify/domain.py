@@ -8,13 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmrlab.model import hard_cases, inputs
-from cmrlab.model.hard_cases import Shape
+from cmrlab.model import inputs
 from cmrlab.model.inputs import Array, Mask
+from cmrlab.model.kkt import start_thresholds
+from cmrlab.model.labels import Axis
+from cmrlab.model.model import exponent_of
 from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem
+from cmrlab.model.terms.built_in import BuiltIn
 from cmrlab.model.terms.term import Term
 from cmrlab.solvers.lambda_max import lambda_max_of
+from cmrlab.verification.instances import hard_cases
+from cmrlab.verification.instances.hard_cases import Shape
 from cmrlab.verification.verify.intercept import with_intercept
 from cmrlab.verification.verify.optimum import optimum
 
@@ -46,6 +51,10 @@ class Domain:
     exact_fits: bool = True
 
     @property
+    def p(self) -> float:
+        return exponent_of(self.penalty)
+
+    @property
     def is_cmr(self) -> bool:
         return not self.intercept and self.problem(*_ones(self.least), 1.0).model.is_cmr
 
@@ -61,7 +70,7 @@ class Domain:
         if self.clip(Sizes.of(problem)) != Sizes.of(problem):
             return False
         judged = self.judged(problem)
-        if self.intercept and problem.Y.any() and judged.data.fitted_at_start.all():
+        if self.intercept and problem.Y.any() and judged.start.is_fitted.all():
             return False  # the minimum is 0 but for rounding, so no relative error exists
         if problem.lam < 0.99 * LEAST_FRACTION * _lambda_max(judged):
             return False
@@ -103,13 +112,18 @@ def sizes_for(
     loss: Term, penalty: Term, min_n: int, max_n: int | None, max_d: int | None, max_m: int | None
 ) -> tuple[Sizes, Sizes]:
     """The least and the most. Weights or labels fix d, and a sigma for each response fixes m."""
-    ds = _fitting("max_d", max_d, USUAL_LIMITS[1], lambda d: penalty.require_shape(d, 1))
-    ms = _fitting("max_m", max_m, USUAL_LIMITS[2], lambda m: loss.require_shape(1, m))
+    ds = _fitting("max_d", max_d, USUAL_LIMITS[1], lambda d: _require(penalty, "features", d))
+    ms = _fitting("max_m", max_m, USUAL_LIMITS[2], lambda m: _require(loss, "responses", m))
     if max_n is None:
         max_n = max(USUAL_LIMITS[0], 2 * min_n, 2 * ds[0])
     if inputs.as_count("max_n", max_n, least=1) < min_n:
         raise ValueError(f"max_n is {max_n}, but the least n is {min_n}.")
     return Sizes(min_n, ds[0], ms[0]), Sizes(max_n, ds[-1], ms[-1])
+
+
+def _require(term: Term, axis: Axis, size: int) -> None:
+    if isinstance(term, BuiltIn):
+        term.along(axis, size, None)
 
 
 def _fitting(name: str, limit: int | None, usual: int, require: Callable[[int], None]) -> list[int]:
@@ -127,7 +141,7 @@ def _fitting(name: str, limit: int | None, usual: int, require: Callable[[int], 
 
 def _lambda_max(problem: Problem) -> float:
     """0 if there is none: a ridge, for one, never makes B zero."""
-    has_none = problem.data.strengths_at_start.max() == math.inf
+    has_none = start_thresholds(problem).max() == math.inf
     return 0.0 if has_none else lambda_max_of(problem)
 
 

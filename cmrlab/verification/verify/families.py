@@ -8,10 +8,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from cmrlab.model import hard_cases
-from cmrlab.model.hard_cases import Pick
 from cmrlab.model.norms import conjugate
 from cmrlab.model.problem import Problem
+from cmrlab.verification.instances import hard_cases
+from cmrlab.verification.instances.hard_cases import Pick
 from cmrlab.verification.verify.domain import LEAST_FRACTION, Domain
 from cmrlab.verification.verify.trial import Case
 
@@ -47,7 +47,7 @@ def ordinary_problems(domain: Domain, rng: Random, n_exponents: int) -> list[Cas
 def closed_forms(domain: Domain) -> list[Case]:
     """Optima that can be worked out by hand, each with its U."""
     X, y, u = np.eye(3, 2), np.array([10, 2.4, 3.2]), np.array([0.6, 0.48, 0.64])
-    twice = 2 ** (1 / conjugate(domain.penalty.p))  # what two equal responses do to ‖X_jᵀU‖_q
+    twice = 2 ** (1 / conjugate(domain.p))  # what two equal responses do to ‖X_jᵀU‖_q
     known: list[tuple[Any, Any, float, Any]] = [
         ([1], [2], 0.5, [0.5]),  # B = 2
         ([1], [2], 2.0, [1]),  # past lambda_max, B = 0
@@ -82,7 +82,7 @@ def small_problems(domain: Domain, pick: Pick) -> Case:
 
 def planted_optima(domain: Domain, pick: Pick) -> Case:
     """Larger problems, with ill conditioning, vanishing residuals and rows about to enter."""
-    planted = hard_cases.planted_problem(pick, domain.penalty.p, domain.most, domain.least)
+    planted = hard_cases.planted_problem(pick, domain.p, domain.most, domain.least)
     return Case(planted.problem, planted.U)
 
 

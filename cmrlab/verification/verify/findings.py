@@ -56,7 +56,7 @@ class Inquiry:
         # If it cannot even answer an ordinary problem, symptoms tell no causes apart.
         self.works = unanswered <= len(ordinary) / 2
         self.doctors = {
-            (p := domain.penalty.p): Doctor(
+            (p := domain.p): Doctor(
                 Probes(referee, domain), [x for x in ordinary if x.problem.p == p]
             )
             for domain in domains

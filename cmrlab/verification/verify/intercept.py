@@ -5,6 +5,7 @@ import numpy as np
 from cmrlab.model import inputs
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
+from cmrlab.model.terms.row_separable import restricted
 from cmrlab.solvers.lambda_max import free_fit
 
 
@@ -12,7 +13,7 @@ def with_intercept(problem: Problem) -> Problem:
     """The same problem with a last, free column of ones."""
     model, d = problem.model, problem.d
     X = np.c_[problem.design.dense(), np.ones(problem.n)]
-    penalty = model.penalty.restricted(np.r_[:d, 0])  # a free column has a weight too, unused
+    penalty = restricted(model.penalty, np.r_[:d, 0])  # a free column has a weight too, unused
     terms, free = {"loss": model.loss, "penalty": penalty}, [*model.free, d]
     return Problem(X, problem.Y, problem.lam, 2, **terms, free=free, observed=model.observed)
 

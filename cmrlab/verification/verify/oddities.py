@@ -11,6 +11,8 @@ import numpy as np
 from cmrlab.model.inputs import Array, Mask
 from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem
+from cmrlab.model.terms.losses import Squared
+from cmrlab.model.terms.term import Norm
 from cmrlab.verification.verify.domain import Sizes
 from cmrlab.verification.verify.probes import Probes
 from cmrlab.verification.verify.settling import depends_on_route
@@ -72,7 +74,7 @@ def _units(probes: Probes, trial: Trial) -> bool:
         return probes.run(probes.domain.like(problem, a * problem.X, b * problem.Y))
 
     f, g = probes.domain.loss, probes.domain.penalty
-    if not (g.homogeneous and (f.homogeneous or f.fixed_sigma is not None)):
+    if not (isinstance(g, Norm) and isinstance(f, Norm | Squared)):
         return False  # the model has units of its own, so other units make another problem
     if not probes.sound or in_units(trial, 1, 1).failed:
         return False

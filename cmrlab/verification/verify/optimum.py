@@ -63,7 +63,7 @@ def _remembered(keyed: _Keyed) -> Solution:
 def _is_worth_remembering(problem: Problem) -> bool:
     """A user's own term may have changed by the next run."""
     plain = isinstance(problem.X, np.ndarray) and problem.model.observed is None
-    return plain and problem.model.built_in and _is_small(problem)
+    return plain and problem.model.is_built_in and _is_small(problem)
 
 
 def _seconds(problem: Problem) -> float:

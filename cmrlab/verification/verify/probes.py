@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from cmrlab.model.hard_cases import Shape
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
+from cmrlab.verification.instances.hard_cases import Shape
 from cmrlab.verification.verify.domain import Domain
 from cmrlab.verification.verify.trial import Case, Outcome, Referee, Trial
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cmrlab.model.inputs import Array
+from cmrlab.model.kkt import start_thresholds
 from cmrlab.verification.verify.probes import Probes
 from cmrlab.verification.verify.trial import Trial
 
@@ -35,7 +36,7 @@ def depends_on_route(probes: Probes, trial: Trial) -> bool:
     problem = trial.problem
     X, Y = (np.pad(A, ((0, 2), (0, 0))) for A in (problem.X, problem.Y))
     apart = np.r_[np.zeros(problem.n), 1, -1] * np.linalg.norm(X, 2)
-    copy = 0.7 * X[:, trial.judged.data.strengths_at_start[: problem.d].argmax()]
+    copy = 0.7 * X[:, start_thresholds(trial.judged)[: problem.d].argmax()]
 
     def moves_with(feature: Array) -> bool:
         faint, mirrored, strong = twins = [

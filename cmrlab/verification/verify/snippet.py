@@ -8,6 +8,7 @@ import numpy as np
 from cmrlab.model.model import Model
 from cmrlab.model.terms.built_in import BuiltIn
 from cmrlab.model.terms.losses import Calibrated
+from cmrlab.model.terms.penalties import is_unweighted_rows
 from cmrlab.model.terms.term import Term
 from cmrlab.verification.verify.trial import Case, Referee, Trial
 
@@ -73,7 +74,9 @@ def _assertion(case: Case, referee: Referee) -> str:
 
 
 def _model(model: Model) -> str:
-    parts = ["p" if model.penalty.plain_rows else _term("penalty", "penalties", model.penalty)]
+    parts = [
+        "p" if is_unweighted_rows(model.penalty) else _term("penalty", "penalties", model.penalty)
+    ]
     if not isinstance(model.loss, Calibrated):
         parts.append(_term("loss", "losses", model.loss))
     return ", ".join(parts)

@@ -12,6 +12,8 @@ from cmrlab.model import inputs
 from cmrlab.model.inputs import Array
 from cmrlab.model.model import as_terms
 from cmrlab.model.problem import Problem, require_problem
+from cmrlab.model.terms.built_in import BuiltIn
+from cmrlab.model.terms.penalties import is_unweighted_rows
 from cmrlab.model.terms.term import Term
 from cmrlab.solvers.catalogue import AnySolver, OneCall, as_solver
 from cmrlab.solvers.solve import solve_quietly
@@ -116,7 +118,7 @@ def pytest_checks(solver: AnySolver, **options: Any) -> Callable[[str], None]:
 def _cases(family: str, domains: list[Domain], seed: int) -> list[Case]:
     """The exponents take turns. Equal shapes come together, which exposes a cache."""
     each = [
-        FAMILIES[family](domain, Random(f"{seed} {family} {domain.penalty.p}"), len(domains))
+        FAMILIES[family](domain, Random(f"{seed} {family} {domain.p}"), len(domains))
         for domain in domains
     ]
     cases = [case for case in chain(*zip_longest(*each)) if case is not None]
@@ -154,17 +156,17 @@ def _own_problems(problems: Any, p: Any, loss: Term | None, penalty: Term | None
         model = problem.model
         for name, given, own in ("loss", loss, model.loss), ("penalty", penalty, model.penalty):
             if given is not None and (
-                given != own if own.built_in else type(given) is not type(own)
+                given != own if isinstance(own, BuiltIn) else type(given) is not type(own)
             ):
                 raise ValueError(f"{name} is {given}, but that of problems[{place}] is {own}.")
-        if p is not None and problem.p not in np.ravel(p) and model.penalty.plain_rows:
+        if p is not None and problem.p not in np.ravel(p) and is_unweighted_rows(model.penalty):
             raise ValueError(f"p is {p}, but that of problems[{place}] is {problem.p:g}.")
     return [Case(problem, place=place) for place, problem in enumerate(problems)]
 
 
 def _claim(domain: Domain, exponents: tuple[float, ...]) -> str:
     parts = ["CMR" if domain.is_cmr else f"loss={domain.loss}"]
-    if domain.penalty.plain_rows:
+    if is_unweighted_rows(domain.penalty):
         parts[0] += f" for p = {', '.join(f'{p:g}' for p in exponents)}"
     else:
         parts.append(f"penalty={domain.penalty}")

@@ -10,34 +10,31 @@ from support import examples
 import cmrlab
 import cmrlab_reference
 from cmrlab import losses, penalties, strategies
-from cmrlab.model.model import LOSSES, PENALTIES
 from cmrlab.model.terms import checks
+from cmrlab.model.terms.built_in import Sizes
 from cmrlab.model.terms.envelope import Envelope
+from cmrlab.model.terms.guarded import as_loss
+from cmrlab.model.terms.loss import ColumnSeparable, Isotropic
 from cmrlab.model.terms.partial import Masked
+from cmrlab.model.terms.penalties import is_unweighted_rows
+from cmrlab.model.terms.row_separable import RowSeparable
+from cmrlab.model.terms.thresholds import thresholds
+from cmrlab.registry import LOSSES, PENALTIES
 from cmrlab.verification.to_reference import reference_model
 
 SHAPE = 5, 3
 OBSERVED = np.arange(15).reshape(SHAPE) % 4 != 1
-WEIGHTS = [1, 0.5, 2, 3, 1.5]
 
-LOSS_CASES = [
-    losses.Calibrated(),
-    losses.Squared(),
-    losses.Squared([0.5, 1, 4]),
-    losses.Huber(0.7),
-    losses.Huber([0.1, 1, 3]),
-    losses.Nuclear(),
-]
-PENALTY_CASES = [
-    *(penalties.Rows(p) for p in (1, 1.5, 2, np.inf)),
-    *(penalties.Rows(p, WEIGHTS, nonnegative=True) for p in (1, 3, np.inf)),
-    penalties.Rows(2, WEIGHTS),
-    penalties.Groups(list("abaca")),
-    penalties.Groups([2, 2, 0, 1, 1], [3, 3, 0.5, 1, 1]),
-    *(penalties.SparseGroup(a) for a in (0, 0.3, 1)),
-    *(penalties.ElasticNet(0.4, p) for p in (1, 2, np.inf)),
-    penalties.Nuclear(),
-]
+
+def instances(kinds):
+    """Each class's own examples, so that a new term is tested as soon as it is exported."""
+    sizes = [Sizes(*SHAPE, 1.0, 2.8, p, np.random.default_rng(0)) for p in (1, 1.5, 2, np.inf)]
+    drawn = (term for kind in kinds.values() for size in sizes for term in kind.examples(size))
+    return list(dict.fromkeys(drawn))
+
+
+LOSS_CASES = instances(LOSSES)
+PENALTY_CASES = instances(PENALTIES)
 CASES = [("loss", term) for term in LOSS_CASES] + [("penalty", term) for term in PENALTY_CASES]
 every_term = pytest.mark.parametrize(("role", "term"), CASES, ids=str)
 matrices = strategies.matrices(*SHAPE)
@@ -46,11 +43,6 @@ steps = st.sampled_from([1.0, 0.1, 0.4, 2.5])
 
 def close(expected, scale=1.0):
     return pytest.approx(expected, rel=1e-9, abs=1e-9 * scale)
-
-
-def test_no_built_in_term_is_left_out():
-    assert {type(term) for term in LOSS_CASES} == set(LOSSES.values())
-    assert {type(term) for term in PENALTY_CASES} == set(PENALTIES.values())
 
 
 @every_term
@@ -62,7 +54,7 @@ def test_fenchel_young_moreau_and_the_gauge_from_the_prox(role, term, A, other, 
     assert term.value(Z) + term.conjugate(W) == close(np.vdot(W, Z))
     assert term.value(other) + term.conjugate(W) >= np.vdot(W, other) - 1e-9
     assert term.gauge(W) <= 1 + 1e-9
-    if term.homogeneous:
+    if isinstance(term, cmrlab.Norm):
         assert term.gauge(W) == close(1) or not Z.any()
         assert term.gauge(A) == close(cmrlab.Norm.gauge(_OnlyValueAndProx(term), A))
         for unit in 1e-200, 1e200:
@@ -95,13 +87,45 @@ def test_the_prox_is_cvxpys(role, term):
 
 
 @every_term
+def test_the_expression_is_the_value(role, term):
+    A = term.prox(2 * np.random.default_rng(0).normal(size=SHAPE), 0.1)  # within any constraint
+    found = term.expression(cp.Variable(SHAPE, value=A))
+    h, constraints = found if isinstance(found, tuple) else (found, [])
+    assert h.is_convex()
+    assert h.value == close(term.value(A))
+    assert all(constraint.value() for constraint in constraints)
+
+
+@pytest.mark.parametrize("free", [[], [0]])
+@pytest.mark.parametrize(("usual", "term"), CASES, ids=str)
+def test_a_term_serves_in_the_other_role_too(usual, term, free, tmp_path):
+    rng = np.random.default_rng(0)
+    X, Y = rng.normal(size=(5, 5)), rng.normal(size=SHAPE)
+    model = {"penalty" if usual == "loss" else "loss": term, "free": free}
+    if term.settings.get("nonnegative"):
+        with pytest.raises(ValueError, match="only a penalty"):
+            cmrlab.Problem(X, Y, 0.7, **model)
+        return
+    problem = cmrlab.Problem(X, Y, 0.7, **model)
+    result = cmrlab.compare(problem, solvers="auto", backends=["CLARABEL"])
+    assert result.agree, result
+    cmrlab.certify(problem, result.rows[0].B).save(tmp_path / "proof.npz")
+    assert cmrlab.recheck(tmp_path / "proof.npz").verdict == "optimal"
+
+
+@every_term
 def test_it_passes_the_checks_of_a_users_term(role, term):
-    checks.check(term, SHAPE, OBSERVED if term.takes_mask else None)
+    checks.check(term, SHAPE, OBSERVED if as_loss(term).takes_mask else None)
     assert type(term)(**term.settings) == term != losses.Squared(9)
 
 
 @pytest.mark.parametrize(
-    "f", LOSS_CASES + [Masked(f, OBSERVED) for f in LOSS_CASES if f.takes_mask], ids=str
+    "f",
+    [
+        *map(as_loss, LOSS_CASES),
+        *(Masked(f, OBSERVED) for f in map(as_loss, LOSS_CASES) if f.takes_mask),
+    ],
+    ids=str,
 )
 @examples(1 / 4)
 @given(R=matrices, other=matrices, mu=steps)
@@ -110,18 +134,17 @@ def test_a_losss_shortcuts_follow_from_its_prox(f, R, other, mu):
     np.testing.assert_allclose(f.smoothed_gradient(R, mu), (R - Z) / mu, atol=1e-9)
     assert f.smoothed(R, mu) == close(f.value(Z) + ((R - Z) ** 2).sum() / (2 * mu))
     assert f.value(R) + f.conjugate(U) == close(np.vdot(U, R))
-    np.testing.assert_allclose(f.clip(U), U, atol=1e-9)
-    assert max(f.gauge(U), f.gauge(f.clip(9 * other))) <= 1 + 1e-9
+    np.testing.assert_allclose(f.into_dual_domain(U), U, atol=1e-9)
+    assert max(f.gauge(U), f.gauge(f.into_dual_domain(9 * other))) <= 1 + 1e-9
 
-    errors = np.linalg.norm(other, axis=0)
-    assert abs(f.value(R + other) - f.value(R)) <= f.most_change(R, errors) + 1e-9
     if f.curvature < np.inf:
         assert np.linalg.norm(f.subgradient(R + other) - U) <= close_above(f.curvature, other)
-    if f.by_columns:
+    if isinstance(f, ColumnSeparable):
+        assert f.column_values(R).sum() == close(f.value(R))
         ts = mu * np.array([1, 2, 3])
         for k, t in enumerate(ts):
             np.testing.assert_allclose(f.prox(R, ts)[:, k], f.prox(R, t)[:, k])
-    if f.isotropic:
+    if isinstance(f, Isotropic):
         assert f.value(np.linalg.qr(other, "complete")[0] @ R) == close(f.value(R))
 
 
@@ -147,15 +170,16 @@ def test_smoothing_costs_k_mu_over_two_far_from_the_corner(f, K):
 @pytest.mark.parametrize("g", PENALTY_CASES, ids=str)
 @examples(1 / 4)
 @given(W=matrices, move=matrices)
-def test_a_penaltys_strengths_say_where_its_rows_vanish(g, W, move):
-    strengths = g.strengths(W)
-    for t in strengths[strengths > 0]:
-        assert not g.prox(W, t * (1 + 1e-9))[strengths <= t].any()
-        assert g.prox(W, t * (1 - 1e-6))[strengths == t].any()
-    most = g.sensitivity(abs(move).max(axis=1), SHAPE[1])
-    assert (abs(g.strengths(W + move) - strengths) <= most + 1e-9).all()
-    np.testing.assert_allclose(most, g.strengths(abs(move).max(axis=1)[:, None] * np.ones(3)))
-    if g.separable:
+def test_a_penaltys_levels_say_where_its_rows_vanish(g, W, move):
+    levels = thresholds(g, W)
+    for t in levels[levels > 0]:
+        assert not g.prox(W, t * (1 + 1e-9))[levels <= t].any()
+        assert g.prox(W, t * (1 - 1e-6))[levels == t].any()
+    most = thresholds(
+        g, abs(move).max(axis=1)[:, None] * np.ones(3)
+    )  # as the error analysis has it
+    assert (abs(thresholds(g, W + move) - levels) <= most + 1e-9).all()
+    if isinstance(g, RowSeparable):
         rows = g.whole_blocks(np.array([0, 3]))
         np.testing.assert_allclose(g.restricted(rows).prox(W[rows], 0.5), g.prox(W, 0.5)[rows])
 
@@ -169,7 +193,7 @@ def test_an_iterate_that_has_diverged_stays_visible(role, term, rubbish):
         assert not term.value(A) < np.inf
         if isinstance(term, losses.Nuclear):  # whose SVD would raise
             assert np.isnan(term.prox(A, 1.0)).all()
-            assert term.prox(A, 1.0).shape == term.clip(A).shape == SHAPE
+            assert term.prox(A, 1.0).shape == term.into_dual_domain(A).shape == SHAPE
 
 
 @every_term
@@ -177,13 +201,13 @@ def test_a_term_is_its_settings_and_nothing_else(role, term):
     assert len({term, type(term)(**term.settings)}) == 1
     assert "array(" not in repr(term)
     assert "None" not in repr(term)
-    for name in *term.settings, "homogeneous":
+    for name in *term.settings, "curvature":
         with pytest.raises(AttributeError):
             setattr(term, name, 1)
 
 
 def test_terms_are_equal_only_if_their_settings_are():
-    terms = LOSS_CASES + PENALTY_CASES[:-1]
+    terms = [losses.Squared(), losses.Squared([1, 1]), losses.Huber(1), *PENALTY_CASES]
     assert [terms.index(term) for term in terms] == list(range(len(terms)))
     assert repr(penalties.ElasticNet(1 / 3)) == "ElasticNet(ridge=0.333333, p=2)"
     assert repr(penalties.SparseGroup(1 / 3)) == "SparseGroup(a=0.333333)"
@@ -191,19 +215,14 @@ def test_terms_are_equal_only_if_their_settings_are():
 
 @pytest.mark.parametrize("f", LOSS_CASES, ids=str)
 def test_a_loss_declares_no_less_than_is_true_of_it(f):
+    f = as_loss(f)
     rng = np.random.default_rng(0)
     R, turn = 3 * rng.normal(size=SHAPE), np.linalg.qr(rng.normal(size=(5, 5)))[0]
     turned = np.c_[turn @ R[:, 0], R[:, 1:]]
-    assert f.isotropic == (f.value(turned) == close(f.value(R)))
+    assert isinstance(f, Isotropic) == (f.value(turned) == close(f.value(R)))
     assert (f.gauge(R) == 0) == (abs(f.subgradient(1e9 * R)).max() > 1e6)
     if f.curvature < np.inf:  # each bends most at zero
         assert f.curvature == close(f.subgradient(np.full(SHAPE, 1e-6)).max() / 1e-6)
-
-
-@pytest.mark.parametrize("g", PENALTY_CASES, ids=str)
-def test_a_penalty_is_its_unweighted_form_on_weighted_rows(g):
-    B = np.random.default_rng(0).random(SHAPE)
-    assert g.unweighted.value(np.reshape(g.row_weights, (-1, 1)) * B) == close(g.value(B))
 
 
 @pytest.mark.parametrize("f", [losses.Calibrated(), losses.Nuclear()], ids=str)
@@ -213,7 +232,7 @@ def test_a_smoothed_loss_is_a_term_too(f, R, move, mu):
     smooth = Envelope(f, mu)
     Z = smooth.prox(R, 0.7)
     np.testing.assert_allclose((R - Z) / 0.7, smooth.subgradient(Z), atol=1e-9)
-    most = smooth.most_change(R, np.linalg.norm(move, axis=0))
+    most = np.linalg.norm(move, axis=0).sum()  # as the error analysis has it
     assert abs(smooth.value(R + move) - smooth.value(R)) <= most + 1e-9
 
 
@@ -235,12 +254,15 @@ def test_the_constant_counts_each_response_that_is_observed_at_all():
 
 @pytest.mark.parametrize("g", PENALTY_CASES, ids=str)
 def test_a_penalty_declares_no_less_than_is_true_of_it(g):
-    B, rows = np.random.default_rng(0).normal(size=SHAPE), g.whole_blocks(np.array([0]))
+    B, rows = np.random.default_rng(0).normal(size=SHAPE), np.array([0])
+    rows = g.whole_blocks(rows) if isinstance(g, RowSeparable) else rows
     part = abs(B) * np.isin(range(5), rows)[:, None]
-    assert g.separable == (g.value(abs(B)) == close(g.value(part) + g.value(abs(B) - part)))
+    assert isinstance(g, RowSeparable) == (
+        g.value(abs(B)) == close(g.value(part) + g.value(abs(B) - part))
+    )
     assert (g.gauge(B) == 0) == (g.value(2 * part) > 2.001 * g.value(part))
     if isinstance(g, penalties.Rows):
-        assert g.plain_rows == (g.value(B) == close(np.linalg.norm(B, g.p, axis=1).sum()))
+        assert is_unweighted_rows(g) == (g.value(B) == close(np.linalg.norm(B, g.p, axis=1).sum()))
 
 
 def test_a_short_list_of_settings_is_shown_and_a_long_one_counted():

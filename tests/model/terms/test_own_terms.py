@@ -1,6 +1,7 @@
 """A user's term: a right one works everywhere, and a wrong one is caught in the act."""
 
 from contextlib import nullcontext
+from unittest import mock
 
 import cvxpy as cp
 import numpy as np
@@ -10,7 +11,10 @@ from support import gaussian_problem
 
 import cmrlab
 from cmrlab import APG, InvalidTerm, Problem, losses, penalties
+from cmrlab.model.design import DenseDesign
 from cmrlab.model.terms import checks
+from cmrlab.model.terms.guarded import guarded
+from cmrlab.model.terms.thresholds import thresholds
 
 DATA = gaussian_problem(12, 5, 2)
 X, Y = DATA.X, DATA.Y
@@ -225,7 +229,7 @@ def test_the_bound_of_a_term_that_has_both_a_domain_and_a_conjugate():
     U = U / abs(X.T @ U / 0.5).max()
     expected = np.vdot(Y - U / 2, U) - 0.5 * ((X.T @ U / 0.5) ** 2).sum() / 2
     assert c.lower_bound == pytest.approx(expected, rel=1e-11)
-    assert 0 < c.rounding < 1e-11 * c.objective
+    assert 0 < c.margin < 1e-11 * c.objective
 
 
 def test_rho_from_the_data_needs_no_lambda_max():
@@ -239,7 +243,7 @@ def test_the_audit_refutes_a_point_just_outside_the_domain_and_none_on_its_edge(
         W = W / term.gauge(W)
         checks.audit(term, W)
         with pytest.raises(InvalidTerm, match="exceeds"):
-            checks.audit(term, W * (1 + (1e-5 if term.homogeneous else 1e-2)))
+            checks.audit(term, W * (1 + (1e-5 if isinstance(term, cmrlab.Norm) else 1e-2)))
 
 
 def test_a_tiny_entry_with_a_tinier_weight_decides_the_gauge():
@@ -269,11 +273,21 @@ def test_the_checks_allow_rounding_and_little_more(error, caught):
         checks.check(term, (5, 2))
 
 
-def test_the_sensitivity_of_a_lopsided_penalty_is_that_of_its_worse_side():
-    sizes = np.array([1.0, 3])
+def sensitivity(penalty, sizes, m):
+    """The gauge that the bound allows for, in units of the error of XᵀU over ‖X_j‖₂."""
+    n, lam = 2, 1e-20
+    problem = Problem(np.outer([0.6, 0.8], sizes), np.ones((n, m)), lam, penalty=penalty)
+    U = np.zeros((n, m))
+    U[:, 0] = 0.8, -0.6  # orthogonal to X, so only the margin for rounding shrinks it
+    with mock.patch.object(DenseDesign, "transpose_times", return_value=np.zeros((len(sizes), m))):
+        shrunk = cmrlab.Certificate.of(problem, np.zeros((len(sizes), m)), U).U
+    return (0.8 / shrunk[0, 0] - 1) * lam / ((n + 1) * np.finfo(float).eps / 2)
+
+
+def test_the_margin_of_an_asymmetric_penalty_is_that_of_its_worse_side():
     for theta in 0.1, 0.9:
-        np.testing.assert_allclose(Quantile(theta).sensitivity(sizes, 4), [30, 30])
-    np.testing.assert_allclose(Absolute().sensitivity(sizes, 1), [3, 3])
+        assert sensitivity(Quantile(theta), [1.0, 3], 4) == pytest.approx(30)
+    assert sensitivity(Absolute(), [1.0, 3], 1) == pytest.approx(3)
 
 
 @pytest.mark.parametrize("side", [1, -1])
@@ -313,23 +327,23 @@ def test_a_subgradient_from_the_prox_is_not_spoiled_by_entries_that_are_rounding
     own = spoiled(Absolute, value=nuclear.value, prox=nuclear.prox)
     for A in unit * np.random.default_rng(0).normal(size=(30, 4, 3)):
         A[0, 0], A[1, 2], A[2, 1] = unit * np.array([1e-8, 1e-11, 1e-17])
-        np.testing.assert_allclose(own.subgradient(A), nuclear.subgradient(A), atol=3e-4)
+        np.testing.assert_allclose(guarded(own).subgradient(A), nuclear.subgradient(A), atol=3e-4)
 
 
-def test_the_strengths_of_a_term_come_from_its_prox():
+def test_the_thresholds_of_a_term_come_from_its_prox():
     net = penalties.ElasticNet(0.5)
     own = spoiled(Ridge, value=net.value, prox=net.prox)
-    np.testing.assert_allclose(own.strengths(np.array([[3.0, 4], [0, 1]])), [5, 5])
-    assert not own.strengths(np.zeros((2, 2))).any()
+    np.testing.assert_allclose(thresholds(own, np.array([[3.0, 4], [0, 1]])), [5, 5])
+    assert not thresholds(own, np.zeros((2, 2))).any()
 
 
 def test_the_sensitivity_of_a_penalty_on_the_negative_cone():
     term = spoiled(
         Frobenius,
         value=lambda _, A: np.linalg.norm(A) if A.max() <= 0 else np.inf,
-        prox=lambda _, A, t: Frobenius().prox(np.minimum(A, 0), t),
+        prox=lambda _, A, t: np.minimum(Frobenius().prox(np.minimum(A, 0), t), 0),
     )
-    np.testing.assert_allclose(term.sensitivity(np.ones(4), 9), 6)
+    assert sensitivity(term, np.ones(4), 9) == pytest.approx(6)
 
 
 def test_the_counter_example_at_zero_can_be_replayed():
@@ -349,13 +363,19 @@ def test_a_conjugate_may_be_infinite_just_past_the_edge_of_its_domain():
 
 
 def test_a_guess_is_shrunk_just_into_the_domain():
-    np.testing.assert_allclose(OwnHuber().clip(np.array([[4.0, -1]])), [[1, -0.25]])
-    np.testing.assert_allclose(OwnHuber().clip(np.array([[0.5, 0]])), [[0.5, 0]])
+    np.testing.assert_allclose(
+        guarded(OwnHuber()).into_dual_domain(np.array([[4.0, -1]])), [[1, -0.25]]
+    )
+    np.testing.assert_allclose(
+        guarded(OwnHuber()).into_dual_domain(np.array([[0.5, 0]])), [[0.5, 0]]
+    )
 
 
 def test_the_subgradient_from_the_prox_at_zero_and_beside_a_negative_outlier():
-    assert not Absolute().subgradient(np.zeros((2, 2))).any()
-    np.testing.assert_allclose(Absolute().subgradient(-np.array([[1e20, 1, 0]])), [[-1, -1, 0]])
+    assert not guarded(Absolute()).subgradient(np.zeros((2, 2))).any()
+    np.testing.assert_allclose(
+        guarded(Absolute()).subgradient(-np.array([[1e20, 1, 0]])), [[-1, -1, 0]]
+    )
 
 
 class DearMean(cmrlab.Norm):
@@ -370,11 +390,41 @@ class DearMean(cmrlab.Norm):
 
 
 def test_the_sensitivity_of_a_penalty_that_minds_mixed_signs_most():
-    assert DearMean().sensitivity(np.ones(10), 10).min() > 9  # equal signs give 1, and the worst 10
+    assert sensitivity(DearMean(), np.ones(10), 10) > 9  # equal signs give 1, and the worst 10
 
 
 def test_a_fall_in_the_loss_counts_as_a_change():
-    A = np.array([[3.0, -1]])
-    change = DearMean().value(A) - DearMean().value(A - [0, 0.5])
-    assert DearMean().most_change(A, np.array([0, 0.5])) == pytest.approx(change)
+    """XB cancels in the second response, whose residual the worst rounding pulls to the mean."""
+    problem, B = (
+        Problem(np.ones((1, 2)), [[3, -1]], 1e-30, loss=DearMean()),
+        [[0, 1e15], [0, -1e15]],
+    )
+    error = 2 * 2e15 * np.finfo(float).eps / 2
+    change = DearMean().value(problem.Y) - DearMean().value(problem.Y - [0, error])
+    assert cmrlab.Certificate.of(problem, B).primal.margin == pytest.approx(change)
     assert change > 0
+
+
+@pytest.mark.parametrize("role", ["loss", "penalty"])
+def test_no_other_attribute_of_a_users_class_changes_anything(role):
+    names = "p", "clip", "strengths", "sensitivity", "subgradient", "smoothed", "smoothed_gradient"
+    names += "homogeneous", "built_in", "separable", "isotropic", "by_columns", "relative_error"
+    names += (
+        "restricted",
+        "row_thresholds",
+        "column_values",
+        "into_dual_domain",
+        "settings",
+        "along",
+    )
+    crowded = Problem(X, Y, 1.0, **{role: spoiled(Absolute, **dict.fromkeys(names, 0.3))}, free=[0])
+    expected = cmrlab.solve(Problem(X, Y, 1.0, **{role: Absolute()}, free=[0]))
+    np.testing.assert_array_equal(cmrlab.solve(crowded).B, expected.B)
+    assert (crowded.p, crowded.q) == (2, 2)
+    assert "suboptimal" in repr(cmrlab.certify(crowded, np.ones((5, 2))))
+
+
+def test_a_term_is_five_methods():
+    for base in cmrlab.Term, cmrlab.Norm:
+        public = {name for name in dir(base) if not name.startswith("_")}
+        assert public == {"value", "prox", "gauge", "conjugate", "expression"}

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from unittest import mock
@@ -17,12 +18,14 @@ from support import assert_true_certificate, gaussian_problem, may_not_converge
 
 import cmrlab
 from cmrlab import Problem, strategies
-from cmrlab.solvers.fast import compiler, switching
-from cmrlab.solvers.fast.homotopy import Homotopy
-from cmrlab.solvers.fast.interior_point import InteriorPoint
+from cmrlab.model.terms.envelope import Envelope
+from cmrlab.solvers.fast import candidates, compiler
+from cmrlab.solvers.fast.admm import SeldomCertifiedADMM
+from cmrlab.solvers.fast.candidates import Candidate
+from cmrlab.solvers.fast.homotopy.stages import Homotopy
+from cmrlab.solvers.fast.interior_point.central_path import InteriorPoint
 from cmrlab.solvers.fast.newton import Newton
-from cmrlab.solvers.fast.quiet_admm import QuietADMM
-from cmrlab.solvers.method import Method
+from cmrlab.solvers.goal import Goal
 from cmrlab.solvers.tuned.anderson import Anderson
 
 CLOSED_FORMS = st.sampled_from([2.0, 1.0, np.inf])
@@ -30,11 +33,17 @@ CLOSED_FORMS = st.sampled_from([2.0, 1.0, np.inf])
 
 def as_if_large():
     """Send a small problem through the working sets and the compiled kernel."""
-    return mock.patch("cmrlab.solvers.fast.switching.is_small", return_value=False)
+    return mock.patch("cmrlab.solvers.fast.candidates.is_small", return_value=False)
+
+
+def offering(monkeypatch, **solvers):
+    """Give "auto" these candidates in the place of its own."""
+    offers = [Candidate(name, lambda _: 1, lambda *_, s=s: s) for name, s in solvers.items()]
+    monkeypatch.setattr(candidates, "CANDIDATES", offers)
 
 
 def methods(solution):
-    return [step.note.split(" on ")[0] for step in solution.trace[1:]]
+    return [step.method for step in solution.trace[1:]]
 
 
 @pytest.mark.parametrize("kind", strategies.KINDS)
@@ -59,7 +68,7 @@ def test_the_papers_problem_needs_only_coordinate_descent_on_few_rows():
     s = cmrlab.solve(problem, trace=True)
     assert_true_certificate(problem, s)
     assert set(methods(s)) == {"coordinate descent"}
-    assert max(int(step.note.split()[3]) for step in s.trace[1:]) < 100
+    assert max(step.rows for step in s.trace[1:]) < 100
 
 
 @pytest.mark.parametrize("p", [1, 2, np.inf])
@@ -96,15 +105,15 @@ def test_the_time_limit_reaches_the_inner_method(monkeypatch):
     # Time is counted in the inner method's steps, of which it would like to take hundreds.
     steps = []
 
-    class Slow(Method):
+    class Slow:
         def iterate(self, problem, start):
             while True:
                 steps.append(None)
                 yield start.B, start.U
 
-    for module in "driver", "method":
+    for module in "driver", "goal":
         monkeypatch.setattr(f"cmrlab.solvers.{module}.perf_counter", lambda: float(len(steps)))
-    monkeypatch.setattr(switching, "methods", lambda *_: [("slow", Slow())])
+    offering(monkeypatch, slow=Slow())
     assert cmrlab.solve(gaussian_problem(), max_time=7).status == "max_time"
     assert len(steps) == 7
 
@@ -146,13 +155,30 @@ def test_a_repeated_response_leaves_the_max_norm_many_ties(seed):
     assert methods(s) == ["interior point"]
 
 
-def test_admm_goes_on_from_set_to_set_only_while_the_gap_halves(monkeypatch):
-    problem = Problem(*cmrlab.datasets.simulated(20, 30, 3), 1.0, loss=cmrlab.losses.Huber(0.1))
-    monkeypatch.setattr("cmrlab.solvers.fast.working_sets.MOST_INNER_STEPS", 1)
-    s = cmrlab.solve(problem, tol=1e-6, trace=True)
-    assert s.trace[1].note.endswith("stalled")
-    with pytest.warns(cmrlab.ConvergenceWarning):
-        assert cmrlab.solve(problem, tol=1e-300).status == "solver_stopped"
+@may_not_converge
+@pytest.mark.parametrize(("factor", "goes_on"), [(0.45, True), (0.55, False)])
+def test_a_last_resort_goes_on_from_set_to_set_only_while_the_gap_halves(
+    monkeypatch, factor, goes_on
+):
+    problem = Problem(np.eye(1), [1], 0.5)  # with U = ½, F(b) = 1 − b/2 and the gap is (1 − b)/2
+
+    class Creeping:
+        def iterate(self, problem, start):
+            gap = factor * start.gap
+            yield np.array([[2 - 1 / (1 - gap)]]), start.U
+
+    only = Candidate("creeping", lambda _: 1, lambda *_: Creeping(), takes_any_model=True)
+    monkeypatch.setattr(candidates, "CANDIDATES", [only])
+    s = cmrlab.solve(problem, tol=1e-3, trace=True)
+    assert s.trace[1].note == "creeping on 1 rows, stalled"
+    assert (s.converged, s.n_iter > 1) == (goes_on, goes_on)
+
+
+def test_a_smoothed_loss_is_not_taken_for_the_loss_itself():
+    problem = gaussian_problem(fraction=0.1)
+    model = replace(problem.model, loss=Envelope(problem.f, 10.0))
+    smoothed = Problem.from_checked(problem.design, problem.Y, model, problem.lam)
+    assert methods(cmrlab.solve(smoothed, trace=True)) == ["ADMM"]
 
 
 def word_counts(n, d):
@@ -165,7 +191,7 @@ def word_counts(n, d):
 def test_word_counts_that_fit_y_exactly_are_never_made_dense(p):
     X, Y = word_counts(300, 3000), np.random.default_rng(1).normal(size=(300, 3))
     s = cmrlab.solve(Problem(X, Y, 0.003 * cmrlab.lambda_max(X, Y, p), p), trace=True)
-    assert set(methods(s)) == {"coordinate descent", "multiplier sweeps"}
+    assert set(methods(s)) == {"coordinate descent", "method of multipliers"}
 
 
 @pytest.mark.parametrize(
@@ -179,31 +205,29 @@ def test_near_twins_end_in_a_method_that_factorises(p, last):
     assert methods(s)[-1] == last
 
 
-@pytest.mark.parametrize("method", [Homotopy(), InteriorPoint()], ids=["homotopy", "interior"])
+@pytest.mark.parametrize("method", [Homotopy, InteriorPoint], ids=["homotopy", "interior"])
 def test_a_long_step_keeps_the_time_limit(method, monkeypatch):
     problem, looks = gaussian_problem(n=30, d=200, m=40, fraction=0.05, p=1), count()
-    monkeypatch.setattr("cmrlab.solvers.fast.normal_equations.BATCH", 1)
-    monkeypatch.setattr("cmrlab.solvers.method.perf_counter", lambda: next(looks))
+    monkeypatch.setattr("cmrlab.solvers.fast.interior_point.normal_equations.BATCH", 1)
+    monkeypatch.setattr("cmrlab.solvers.goal.perf_counter", lambda: next(looks))
     with pytest.warns(cmrlab.ConvergenceWarning, match="used up its time"):
-        s = cmrlab.solve(problem, method, max_time=10)
+        s = cmrlab.solve(problem, method(goal=Goal(deadline=10)), max_time=10)
     assert s.n_iter <= 1
     assert not s.B[:, -1].any()
 
 
 def test_multiplier_sweeps_are_spared_a_wide_exact_fit_with_corners(monkeypatch):
-    monkeypatch.setattr(
-        switching, "MAX_DENSE_ENTRIES", 100_000
-    )  # too few for the whole Gram matrix
+    monkeypatch.setattr(candidates, "MAX_DENSE_ENTRIES", 100_000)  # too few for the Gram matrix
     s = cmrlab.solve(gaussian_problem(n=30, d=450, m=4, fraction=0.01, p=np.inf), trace=True)
     assert set(methods(s)) == {"coordinate descent", "interior point"}
 
 
 def test_a_stall_on_one_set_is_forgotten_once_another_is_solved(monkeypatch):
-    class Idle(Method):
+    class Idle:
         def iterate(self, problem, start):
             return iter(())
 
-    monkeypatch.setattr(switching, "methods", lambda *_: [("idle", Idle()), ("good", Newton())])
+    offering(monkeypatch, idle=Idle(), good=Newton())
     s = cmrlab.solve(gaussian_problem(60, 600, fraction=0.4), trace=True)
     assert methods(s)[:4] == ["idle", "good", "idle", "good"]
 
@@ -220,7 +244,7 @@ def test_a_set_that_lacks_rows_is_not_worth_a_method_that_factorises():
 def test_admm_is_certified_only_when_that_is_likely_to_pass():
     problem, anderson = gaussian_problem(30, 20, 4, fraction=0.2), Anderson.next_point
     with mock.patch.object(Anderson, "next_point", autospec=True, side_effect=anderson) as step:
-        s = cmrlab.solve(problem, QuietADMM())
+        s = cmrlab.solve(problem, SeldomCertifiedADMM())
     assert_true_certificate(problem, s)
     assert s.n_iter <= 2
     assert 20 < step.call_count <= 1.2 * cmrlab.solve(problem, "admm", trace=True).n_iter
@@ -229,9 +253,11 @@ def test_admm_is_certified_only_when_that_is_likely_to_pass():
 @may_not_converge
 def test_admm_looks_at_the_clock_between_its_certificates(monkeypatch):
     looks = count()
-    monkeypatch.setattr("cmrlab.solvers.method.perf_counter", lambda: next(looks))
-    monkeypatch.setattr("cmrlab.solvers.fast.quiet_admm.LONGEST_PAUSE", 10**9)
-    s = cmrlab.solve(gaussian_problem(fraction=0.05), QuietADMM(), max_time=7)
+    monkeypatch.setattr("cmrlab.solvers.goal.perf_counter", lambda: next(looks))
+    monkeypatch.setattr("cmrlab.solvers.fast.admm.LONGEST_INTERVAL", 10**9)
+    s = cmrlab.solve(
+        gaussian_problem(fraction=0.05), SeldomCertifiedADMM(goal=Goal(deadline=7)), max_time=7
+    )
     assert (s.status, s.n_iter) == ("max_time", 1)
 
 

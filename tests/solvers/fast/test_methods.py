@@ -1,5 +1,7 @@
 """Each method of "auto" alone, against each of Clarabel, SCS and ECOS."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from conic import CLOSED, assert_truthful, brackets
@@ -11,15 +13,17 @@ from support import assert_true_certificate, examples, gaussian_problem, may_not
 
 import cmrlab
 from cmrlab import Certificate, Problem, losses, strategies
-from cmrlab.model.sparse_design import as_sparse_design
+from cmrlab.model.design_input import as_design
+from cmrlab.model.projected import Projected
 from cmrlab.solvers.fast import batch
-from cmrlab.solvers.fast.homotopy import Homotopy
-from cmrlab.solvers.fast.interior_point import InteriorPoint
+from cmrlab.solvers.fast.coordinate_descent.gram import CoordinateDescent, GramEpochs
+from cmrlab.solvers.fast.coordinate_descent.kernels import by_dense_columns
+from cmrlab.solvers.fast.coordinate_descent.multipliers import MethodOfMultipliers
+from cmrlab.solvers.fast.homotopy.stages import Homotopy
+from cmrlab.solvers.fast.interior_point.central_path import InteriorPoint
+from cmrlab.solvers.fast.interior_point.refit import refit
 from cmrlab.solvers.fast.newton import Newton, _minimise_above
-from cmrlab.solvers.fast.refit import refit
-from cmrlab.solvers.fast.sweep_kernels import by_dense_columns
-from cmrlab.solvers.fast.sweeps import GramSweeper, MultiplierSweeps, Sweeps
-from cmrlab.solvers.method import Goal
+from cmrlab.solvers.goal import Goal
 
 HARD = Family(condition=1e4, least_lam=0.001, spread=1e4, noise=(0, 0.5, 0.1, 1e-3))
 # Newton's method stalls where fewer rows than samples fit a response exactly.
@@ -32,8 +36,8 @@ NOISY = Family(condition=10, least_lam=0.1, spread=3, noise=(0.5,), noisy=True, 
 # fmt: off
 TABLE = {
     # method                            exponents                            tol   family
-    Sweeps(patience=5000):             (strategies.exponents(),              1e-8, NOISY),
-    MultiplierSweeps(patience=5000):   (st.sampled_from([2, 1.5, 3]),        1e-6, GENTLE),
+    CoordinateDescent(budget=5000):             (strategies.exponents(),              1e-8, NOISY),
+    MethodOfMultipliers(budget=5000):   (st.sampled_from([2, 1.5, 3]),        1e-6, GENTLE),
     Homotopy():                        (st.just(1),                          1e-8, HARD),
     Newton():                          (st.just(2),                          1e-8, COLLINEAR),
     InteriorPoint():                   (strategies.exponents(),              1e-6, HARD),
@@ -42,7 +46,7 @@ TABLE = {
 
 
 @pytest.mark.parametrize("squared", [False, True], ids=["calibrated", "squared"])
-@pytest.mark.parametrize("method", TABLE, ids=lambda method: method.name)
+@pytest.mark.parametrize("method", TABLE, ids=lambda method: type(method).__name__)
 def test_each_backend_confirms(method, squared):
     exponents, tol, family = TABLE[method]
 
@@ -52,7 +56,7 @@ def test_each_backend_confirms(method, squared):
         if squared:  # with this sigma, the gradient at B = 0 is the calibrated loss's
             loss = losses.Squared(np.linalg.norm(problem.Y, axis=0))
             problem = Problem(problem.X, problem.Y, problem.lam, problem.p, loss=loss)
-        s = cmrlab.solve(problem, method, tol)
+        s = cmrlab.solve(problem, replace(method, goal=Goal(tol)), tol)
         for bracket in brackets(problem):
             assert_truthful(problem, s, bracket)
             assert s.objective * (1 - tol) * (1 - CLOSED) <= bracket.lower_bound, bracket.solver
@@ -65,16 +69,21 @@ def test_each_backend_confirms(method, squared):
 @examples(1 / 2)
 @given(strategies.problems())
 def test_each_reports_a_true_gap_where_it_stalls(problem):
-    for method in Sweeps(patience=20), MultiplierSweeps(patience=20), *list(TABLE)[2:]:
-        if method.takes(problem):
-            assert_true_certificate(problem, cmrlab.solve(problem, method, max_iter=30))
+    methods = [CoordinateDescent(budget=20), MethodOfMultipliers(budget=20), InteriorPoint()]
+    methods += [
+        method for method, p in ((Homotopy(), 1), (Newton(), 2)) if problem.m == 1 or problem.p == p
+    ]
+    for method in methods:
+        assert_true_certificate(problem, cmrlab.solve(problem, method, max_iter=30))
 
 
 @pytest.mark.parametrize("p", [1, 1.5, 2, np.inf])
 @pytest.mark.parametrize("exchanges_rows", [False, True])
 def test_woodburys_identity_serves_large_systems_with_exact_zeros(p, exchanges_rows, monkeypatch):
-    monkeypatch.setattr("cmrlab.solvers.fast.normal_equations.SMALL_SYSTEM", 0)
-    monkeypatch.setattr("cmrlab.solvers.fast.interior_point.COSTLY", 0 if exchanges_rows else 1e20)
+    monkeypatch.setattr("cmrlab.solvers.fast.interior_point.normal_equations.SMALL_SYSTEM", 0)
+    monkeypatch.setattr(
+        "cmrlab.solvers.fast.interior_point.central_path.COSTLY", 0 if exchanges_rows else 1e20
+    )
     problem = gaussian_problem(n=20, d=70, m=9, fraction=0.3, p=p)
     s = cmrlab.solve(problem, InteriorPoint(), max_iter=40)
     assert_true_certificate(problem, s)
@@ -86,7 +95,7 @@ def test_woodburys_identity_serves_large_systems_with_exact_zeros(p, exchanges_r
 def test_correctors_save_interior_point_steps_where_rows_have_corners(monkeypatch):
     problem = gaussian_problem(n=40, d=120, m=12, fraction=0.01, p=np.inf)
     corrected = cmrlab.solve(problem, InteriorPoint()).n_iter
-    monkeypatch.setattr("cmrlab.solvers.fast.interior_point.MOST_CORRECTORS", 0)
+    monkeypatch.setattr("cmrlab.solvers.fast.interior_point.central_path.MOST_CORRECTORS", 0)
     assert corrected < 0.9 * cmrlab.solve(problem, InteriorPoint()).n_iter
 
 
@@ -110,13 +119,13 @@ def chain(n=200, d=30, m=4):
 def test_momentum_carries_sweeps_along_collinear_features(p):
     X, Y = chain()
     problem = Problem(X, Y, 1e-3 * cmrlab.lambda_max(X, Y, p), p)
-    assert cmrlab.solve(problem, Sweeps(patience=300)).converged
+    assert cmrlab.solve(problem, CoordinateDescent(budget=300)).converged
 
 
 def test_the_kernel_keeps_its_correlations_and_residuals_in_step_with_b():
     X, Y = chain()
     B, C, r2 = np.zeros((30, 4)), np.ascontiguousarray(Y.T @ X), (Y**2).sum(axis=0)
-    GramSweeper(Problem(X, Y, 0.1)).sweep(B, C, r2, 0.1, 0.0, 40)
+    GramEpochs(Problem(X, Y, 0.1)).run(B, C, r2, 0.1, 0.0, 40)
     np.testing.assert_allclose(C, (Y - X @ B).T @ X, atol=1e-8)
     np.testing.assert_allclose(r2, ((Y - X @ B) ** 2).sum(axis=0))
 
@@ -172,16 +181,18 @@ def test_newton_crosses_the_flat_valleys_between_twins_that_share_their_weight()
 
 
 def test_a_stage_of_the_homotopy_is_run_again_for_a_column_that_it_left_out(monkeypatch):
-    monkeypatch.setattr("cmrlab.solvers.fast.homotopy.CANDIDATES", 1)
+    monkeypatch.setattr("cmrlab.solvers.fast.homotopy.stages.CANDIDATES", 1)
     assert cmrlab.solve(gaussian_problem(30, 400, fraction=0.01, p=1), Homotopy()).gap < 1e-10
 
 
-@pytest.mark.parametrize("method", [Sweeps(patience=5000), MultiplierSweeps()], ids=repr)
+@pytest.mark.parametrize(
+    "method", [CoordinateDescent(budget=5000), MethodOfMultipliers()], ids=repr
+)
 def test_sweeps_follow_a_sparse_x_that_is_centred_without_being_filled(method):
     S = sparse.random_array((40, 90), density=0.2, rng=np.random.default_rng(0), format="csc")
     Y = np.random.default_rng(1).normal(size=(40, 3))
     dense = S.toarray() - S.mean(axis=0)
-    problem = Problem(as_sparse_design(S).centred(np.full(40, 40**-0.5)), Y, 0.7)
+    problem = Problem(Projected(as_design(S)[0], np.full((40, 1), 40**-0.5)), Y, 0.7)
     assert_true_certificate(Problem(dense, Y, 0.7), cmrlab.solve(problem, method))
 
 
@@ -189,10 +200,10 @@ def test_sweeps_follow_a_sparse_x_that_is_centred_without_being_filled(method):
 @pytest.mark.parametrize("loss", [losses.Calibrated(), losses.Squared([1, 2, 3])], ids=repr)
 @pytest.mark.parametrize("sweeps", [4, 1000])
 def test_a_batch_names_just_the_lams_that_it_has_not_proved(p, loss, sweeps, monkeypatch):
-    monkeypatch.setattr(batch, "MOST_SWEEPS", sweeps)
+    monkeypatch.setattr(batch, "MOST_EPOCHS", sweeps)
     problem = Problem(*cmrlab.datasets.simulated(60, 8, 3), 1.0, p, loss=loss)
     lams = cmrlab.lambda_grid(1.01 * problem.lambda_max, 12, 1e-3)
-    path, unproved = batch.swept(problem, lams, Goal(1e-6))
+    path, unproved = batch.solve(problem, lams, Goal(1e-6))
     gaps = [Certificate.of(problem.with_lam(lam), B).gap for lam, B in zip(lams, path, strict=True)]
     assert list(unproved) == [i for i, gap in enumerate(gaps) if gap > 1e-6]
     assert bool(len(unproved)) == (sweeps == 4)

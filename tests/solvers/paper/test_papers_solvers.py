@@ -1,6 +1,8 @@
 """The paper's iterations, step by step, and the bounds that it proves for them."""
 
+import re
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +13,8 @@ from support import base_problem, gaussian_problem, may_not_converge, well_condi
 
 import cmrlab
 from cmrlab import ADMM, APG, Problem
+from cmrlab.solvers.paper import admm
 from cmrlab.solvers.paper.apg import Smoothed
-from cmrlab.solvers.paper.fista import FISTA
 from cmrlab.theory import claims
 
 
@@ -124,18 +126,29 @@ def test_settings_are_given_by_name_and_stay_as_they_were_checked(kind):
         kind().change_tol = -1
 
 
-@may_not_converge
-def test_the_inner_solver_is_fista_with_restarts():
+def test_the_exact_step_is_fista_with_restarts(monkeypatch):
     """On ½(1 − b/2)² + ½(1 − c)², whose step 1 is exact in c and leaves 3/4 of the error in b."""
-    problem = Problem(np.diag([0.5, 1]), [1, 1], 1e-30, loss=cmrlab.losses.Squared())
+    problem = Problem(np.diag([0.5, 1]), [1, 1], 1e-30)
     error, ahead, t, restarts = 2.0, 2.0, 0, 0
-    for s in iterates(problem, FISTA(), 25):
+    for steps in range(1, 26):
+        monkeypatch.setattr(admm, "MOST_INNER_STEPS", steps)
+        B = admm.exact_step(problem, np.zeros((2, 1)), problem.Y, 1.0)
         before, error = error, 0.75 * ahead
-        assert 2 - s.B[0, 0] == pytest.approx(error, abs=1e-13)
+        assert 2 - B[0, 0] == pytest.approx(error, abs=1e-13)
         overshot = ahead * (error - before) > 0
         t, restarts = 1 if overshot else t + 1, restarts + overshot
         ahead = error + (t - 1) / (t + 2) * (error - before)
     assert restarts >= 2
+
+
+def test_the_papers_solvers_use_only_what_the_manual_teaches():
+    root = Path(__file__).parents[3]
+    manual = "".join((root / "docs" / f"{x}.md").read_text("utf-8") for x in ("solving", "solvers"))
+    for path in (root / "cmrlab" / "solvers" / "paper").glob("*.py"):
+        used = re.findall(r"\b(?:problem|start|f)((?:\.\w+)+)", path.read_text("utf-8"))
+        names = {name for chain in used for name in chain.split(".")} - {"", "max", "shape"}
+        names -= {"Problem", "problem"}  # of the imports
+        assert not [x for x in names if not re.search(rf"[`.]{x}[`(.]", manual)], path.name
 
 
 def test_the_mu_that_is_used():

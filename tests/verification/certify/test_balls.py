@@ -37,12 +37,13 @@ def exact_loss(loss, R, U):
 def exact_penalty(g, B, W):
     """g(B) and the gauge of W."""
     labels = g.labels if isinstance(g, Groups) else np.arange(len(B))
-    q = np.inf if g.p == 1 else 1 if g.p == np.inf else 1 / (1 - 1 / Fraction(g.p))
+    p = g.settings.get("p", 2)
+    q = np.inf if p == 1 else 1 if p == np.inf else 1 / (1 - 1 / Fraction(p))
     W = np.maximum(W, 0) if g.settings.get("nonnegative") else W
     value = gauge = 0
     for rows in (labels == label for label in set(labels)):
         w = norm([Fraction(1)] * rows.sum(), 2) if g.weights is None else g.weights[rows][0]
-        value += Fraction(w) * norm(B[rows].flat, g.p)
+        value += Fraction(w) * norm(B[rows].flat, p)
         gauge = max(gauge, norm(W[rows].flat, q) / Fraction(w))
     return value, gauge
 

@@ -9,7 +9,6 @@ from scipy import sparse
 from support import BASE_X, BASE_Y, base_problem
 
 import cmrlab
-from cmrlab.model.data import Data
 from cmrlab.verification.certify import certificate_file
 from cmrlab.verification.certify.certificate_file import digest
 
@@ -188,7 +187,7 @@ def test_the_manuals_recipe_sees_the_problem_that_recheck_sees(path, form, monke
 
 
 def test_a_true_proof_opens_though_no_solver_would_take_its_problem(path):
-    problem = cmrlab.Problem.on(Data.of(np.diag([1, 2.0**-200]), [0, 1]), 2.0**-203)
+    problem = cmrlab.Problem.without_limits(np.diag([1, 2.0**-200]), [0, 1], 2.0**-203)
     cmrlab.certify(problem, [0, 2.0**200], U=[0, 1 / 8]).save(path)
     assert cmrlab.recheck(path).objective == pytest.approx(1 / 8)
 

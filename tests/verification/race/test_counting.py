@@ -9,8 +9,8 @@ from support import gaussian_problem, may_not_converge
 
 import cmrlab
 from cmrlab import Certificate, Problem, losses, penalties, race
+from cmrlab.solvers.fast.coordinate_descent.gram import CoordinateDescent
 from cmrlab.solvers.fast.newton import Newton
-from cmrlab.solvers.fast.sweeps import Sweeps
 
 DATA = gaussian_problem()  # 20×8, with 3 responses
 X, Y, B, U = DATA.X, DATA.Y, np.ones((8, 3)), np.ones((20, 3))
@@ -59,7 +59,7 @@ def test_the_two_products_are_those_with_x(name):
         (lambda P: P.times(np.hstack([B, B])), (30, 0)),
         (lambda P: P.restricted(np.arange(2)).times(B[:2]), (12.5, 0)),
         (lambda P: P.gamma, (10, 1)),
-        (lambda P: P.design.svd[2].T @ B, (14, 1)),  # Q is 8×8
+        (lambda P: P.design.svd.Q.transpose_times(B), (14, 1)),  # Q is 8×8
     ],
 )
 def test_what_is_counted(work, expected):
@@ -73,11 +73,10 @@ def test_what_is_counted(work, expected):
         Doing(lambda P: P.afresh()),
         Doing(lambda P: P.design.gram),
         Doing(lambda P: P.restricted(np.arange(2)).X),
-        Doing(lambda P: np.dot(P.design.svd[0], B)),
-        Doing(lambda P: P.design.svd[0][:2]),
-        Doing(lambda P: P.design.svd[0].copy()),
+        Doing(lambda P: P.design.svd.P.dense()),
+        Doing(lambda P: P.design.svd.P.matrix),
         Newton(),
-        Sweeps(),
+        CoordinateDescent(),
         lambda X, Y, lam, p: B,
     ],
 )
@@ -118,5 +117,5 @@ def test_counting_changes_no_iterate_and_misses_no_svd(solver, name):
 
 
 def test_the_tuned_admm_pays_for_the_products_with_its_factors():
-    """A step has two with Q, which is 8×9 once padded, and one with P, which is as large as X."""
-    assert costs("admm", steps=4)[0] - costs("admm", steps=3)[0] == pytest.approx(2 * 72 / 160 + 1)
+    """A step has two with Q, which is 8×8, and one with P, which is as large as X."""
+    assert costs("admm", steps=4)[0] - costs("admm", steps=3)[0] == pytest.approx(2 * 64 / 160 + 1)

@@ -1,0 +1,194 @@
+"""The error analysis: how far each bound of duality.py must move to hold in floating point.
+
+A sum of k products, in any order, errs by at most k·u·Σ|terms|, where u is the unit roundoff
+(Higham, Accuracy and Stability of Numerical Algorithms, 2002, section 3.1). The margins that follow
+are seldom felt. Where they are, the products are formed again by accurate_products.py, and
+`is_accurate` selects the smaller error bounds of those.
+"""
+
+import math
+
+import numpy as np
+
+from cmrlab.model import accurate_products
+from cmrlab.model.cache import once_for_all_lams
+from cmrlab.model.design import Design
+from cmrlab.model.inputs import EPS, Array, Indices
+from cmrlab.model.norms import column_norms
+from cmrlab.model.problem import Problem
+from cmrlab.model.projected import Projected
+from cmrlab.model.terms.built_in import BuiltIn
+from cmrlab.model.terms.envelope import Envelope
+from cmrlab.model.terms.groups import Groups
+from cmrlab.model.terms.losses import Calibrated, Huber, Squared
+from cmrlab.model.terms.nuclear import Nuclear
+from cmrlab.model.terms.penalties import ElasticNet, Rows, SparseGroup
+from cmrlab.model.terms.row_separable import RowSeparableNorm
+from cmrlab.model.terms.term import Norm, Term
+
+ROUNDOFF = EPS / 2  # u
+UNDERFLOW = 1e-300  # more than all the products that underflow can add up to
+PAIRWISE = 32  # NumPy adds a long vector in pairs, at a cost of no more than this many roundings
+OPERATIONS = 8  # the roundings that a formula adds to those of its sums
+# For a term whose formulas we have not analysed. It also covers an SVD, in which each singular
+# value errs by a few units in the last digit of the largest.
+ANY_FORMULA = 1e-13
+
+
+@once_for_all_lams
+def relative_error(problem: Problem) -> float:
+    """The relative error of a term's value, gauge or conjugate, in which nothing cancels."""
+    sums = problem.n + problem.m + min(problem.d, PAIRWISE) + OPERATIONS
+    loss, penalty = problem.model.loss, problem.model.penalty
+    if isinstance(penalty, Calibrated | Squared | Huber):  # these sum along each column of B
+        sums += problem.d
+    return sums * ROUNDOFF + _formula_error(loss) + _formula_error(penalty)
+
+
+def primal_margin(
+    problem: Problem, B: Array, support: Indices, R: Array, value: float, is_accurate: bool
+) -> float:
+    """The most by which the computed `value` can differ from F(B)."""
+    margin = relative_error(problem) * value
+    if not len(support) or not margin < math.inf:
+        return margin
+    X, terms = problem.design, len(support)
+    sizes = _stored_norms(X)[support] @ np.abs(B[support])
+    errors = _product_error(X, terms, terms if is_accurate else None) * sizes  # in each XB_k
+    return margin + _loss_change(problem, R, errors) + UNDERFLOW
+
+
+def least_objective(problem: Problem, B: Array, value: float, margin: float) -> float:
+    """A lower bound on F(B). That of the penalty holds even where XB has overflowed."""
+    penalty = problem.penalty(B) * (1 - relative_error(problem)) - UNDERFLOW
+    return max(penalty, value - margin) if value < math.inf else penalty
+
+
+class DualErrors:
+    """The errors in a guess U and in its computed correlations G = XᵀU.
+
+    No matrix of doubles is exactly orthogonal to free columns. The bound is then that of the exact
+    projection of U, and the distance to it counts as one more error.
+    """
+
+    def __init__(self, problem: Problem, U: Array, G: Array, is_accurate: bool) -> None:
+        X, free = problem.design, problem.model.free
+        self.problem, self.is_accurate = problem, is_accurate
+        self.lengths = column_norms(U) + math.sqrt(UNDERFLOW)
+        # One more u is for rounding U as it is scaled.
+        factor = _product_error(X, problem.n, 0 if is_accurate else None) + ROUNDOFF
+        self.in_G = factor * float(self.lengths.max())  # in each entry of row j, over ‖X_j‖₂
+        self.in_U = 0.0  # in the length of each column
+        if problem.free_span is not None:
+            self.in_U = problem.free_span.distance(G[free], self.in_G * _stored_norms(X)[free])
+            self.in_G += self.in_U
+
+    def safe_scale(self, scale: float, kkt_ratios: Array | None) -> float:
+        """A factor that makes U feasible whatever the errors are, given the computed one.
+
+        A gauge is subadditive, so the errors add at most their own gauge. With the KKT ratios of a
+        separable norm, that counts only for the rows that are near their constraint.
+        """
+        problem = self.problem
+        errors = (self.in_G * _penalty_sensitivity(problem) + UNDERFLOW) / problem.lam
+        by_penalty = scale + errors if kkt_ratios is None else (kkt_ratios + errors).max()
+        by_loss = scale + self.in_U * _loss_sensitivity(problem) if self.in_U else scale
+        return float(np.maximum(by_penalty, by_loss)) * (1 + relative_error(problem))
+
+    def margin(self, U: Array, G: Array, scale: float, value: float) -> float:
+        """The most by which the computed `value` can exceed D(U), once U and G are scaled."""
+        problem, lengths = self.problem, self.lengths / scale
+        f, g, lam, model = problem.f, problem.g, problem.lam, problem.model
+        in_U, in_G = self.in_U / scale, self.in_G / scale
+
+        computed = worst = 0.0  # the conjugates, which are 0 for a norm
+        if not isinstance(model.loss, Norm):
+            computed = f.conjugate(U)
+            worst = f.conjugate(U + np.copysign(in_U, U)) if in_U else computed
+        if not isinstance(model.penalty, Norm):
+            errors = in_G * _stored_norms(problem.design)[:, None] + 4 * ROUNDOFF * np.abs(G)
+            computed += lam * g.conjugate(G / lam)
+            worst += lam * g.conjugate((G + np.copysign(errors, G)) / lam)
+        of_conjugates = max(worst - computed, 0) + relative_error(problem) * worst
+
+        roundings = problem.n + 2.0
+        if self.is_accurate:
+            roundings = roundings * accurate_products.error_factor(problem.n) + 1
+        in_sum = (roundings + min(problem.m, PAIRWISE)) * ROUNDOFF * lengths
+        of_inner = problem.start.norms @ (in_sum + in_U) + _start_errors(problem) @ lengths
+        return float(of_inner + of_conjugates + EPS * (abs(value) + computed))
+
+
+def _product_error(X: Design, terms: int, split_rows: int | None) -> float:
+    """The error of a product that sums this many terms, relative to their magnitudes.
+
+    For an accurate product, `split_rows` is the number of rows of B, or 0 for XᵀU.
+    """
+    n, rank = X.shape[0], X.Q.shape[1] if isinstance(X, Projected) else 0
+    if split_rows is None:
+        return (terms + rank * (n + rank + 2)) * ROUNDOFF
+    factor = accurate_products.error_factor(n, split_rows)
+    return ((terms + 4 + rank * (n + 4)) * factor + rank * (rank + 6)) * ROUNDOFF
+
+
+def _stored_norms(X: Design) -> Array:
+    """The norms of the columns that are multiplied, before any projection."""
+    return X.X.column_norms if isinstance(X, Projected) else X.column_norms
+
+
+def _formula_error(term: Term) -> float:
+    """The relative error of a term's formulas, beyond that of a sum of 2-norms."""
+    if isinstance(term, Groups):
+        return EPS * term.largest_size
+    is_simple = isinstance(term, Calibrated | Squared | Huber | Rows | SparseGroup | ElasticNet)
+    return 0.0 if is_simple else ANY_FORMULA
+
+
+def _loss_change(problem: Problem, R: Array, errors: Array) -> float:
+    """How far f(R) can move if column k of R moves by a length of errors[k]."""
+    loss = problem.model.loss
+    if isinstance(loss.f if isinstance(loss, Envelope) else loss, Calibrated | Nuclear):
+        return float(errors.sum())  # these are 1-Lipschitz in each column
+    # Any other loss is taken to grow with the magnitude of each entry.
+    return abs(problem.f.value(R + np.copysign(errors, R)) - problem.f.value(R))
+
+
+@once_for_all_lams
+def _start_errors(problem: Problem) -> Array:
+    """The error in each column of the start's residual, which stands in for Y in D(U)."""
+    if problem.free_span is None:
+        return np.zeros(problem.m)
+    start, free = problem.start, problem.model.free
+    factor = (len(free) + 4) * accurate_products.error_factor(problem.n, len(free)) * ROUNDOFF
+    sizes = problem.design.column_norms[free] @ np.abs(start.free_rows)
+    return factor * sizes + EPS * start.norms
+
+
+@once_for_all_lams
+def _penalty_sensitivity(problem: Problem) -> Array | float:
+    """The most that the penalty's gauge can move, if each entry of row j moves by ‖X_j‖₂.
+
+    For a separable norm it is given for each row.
+    """
+    model, sizes = problem.model, _stored_norms(problem.design)
+    g, rows = model.on_penalised, model.penalised
+    if isinstance(g, RowSeparableNorm):
+        by_row = np.zeros(problem.d)
+        by_row[rows] = g.row_thresholds(np.outer(np.ones(problem.m), sizes[rows]).T)
+        return by_row
+    return _largest_gauge(g, np.outer(sizes[rows], np.ones(problem.m)))
+
+
+@once_for_all_lams
+def _loss_sensitivity(problem: Problem) -> float:
+    """The most that the loss's gauge can move, if each entry of U moves by 1."""
+    ones = np.ones(problem.Y.shape)
+    return max(problem.f.gauge(ones), problem.f.gauge(-ones))
+
+
+def _largest_gauge(term: Term, sizes: Array) -> float:
+    """Equal signs are the worst for every built-in term. A user's is tried on others too."""
+    if isinstance(term, BuiltIn):
+        return term.gauge(sizes)
+    mixed = np.random.default_rng(0).choice([-1, 1], sizes.shape)
+    return max(term.gauge(signs * sizes) for signs in (1, -1, mixed))

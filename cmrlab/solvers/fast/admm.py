@@ -1,0 +1,36 @@
+"""The tuned ADMM as a method of "auto", where nobody looks at its steps."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from cmrlab.model.certificate import Certificate
+from cmrlab.model.problem import Problem
+from cmrlab.solvers.fast.fast_solver import FastSolver, Progress
+from cmrlab.solvers.tuned.admm import TunedADMM
+
+LONGEST_INTERVAL = 50  # steps between two certificates
+FIRST_TARGET = 0.3  # of tol, for the fixed-point residual, which the gap is mostly a few times
+NEAR = 1.5  # a certificate is formed once the gap should be within this factor of tol
+
+
+@dataclass(frozen=True, kw_only=True)
+class SeldomCertifiedADMM(FastSolver):
+    """A certificate costs more than a step, so one is formed only when it is likely to pass.
+
+    The duality gap falls about in proportion to ADMM's fixed-point residual, which costs nothing.
+    """
+
+    budget: int = 20_000  # steps for a tenfold fall of the gap
+
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
+        progress, target, waited = Progress(start, self.budget), FIRST_TARGET * self.goal.tol, 0
+        # The first step takes the start's B on trust, so its residual says nothing.
+        for residual, answer in islice(TunedADMM().steps(problem, start), 1, None):
+            waited += 1
+            if residual < target or waited >= LONGEST_INTERVAL or self.goal.is_overdue:
+                yield (point := Certificate.within_run(problem, *answer()))
+                progress.note(point, waited)
+                if progress.has_stalled:
+                    return
+                target, waited = residual * min(NEAR * self.goal.tol / point.gap, 1 / 2), 0

@@ -1,0 +1,193 @@
+"""The methods of "auto", as a list of candidates with their costs.
+
+A working set goes to the first candidate whose cost is finite and that has not stalled on it.
+Coordinate descent comes first, and is left when a tenfold fall of the duality gap costs more than
+it would with the next method. Those that factorise follow, since collinear features and vanishing
+residuals do not slow them. ADMM and APG come last, and take every model.
+"""
+
+import math
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from cmrlab.model.certificate import Certificate
+from cmrlab.model.design import MAX_DENSE_ENTRIES
+from cmrlab.model.problem import Problem
+from cmrlab.solvers.fast.admm import SeldomCertifiedADMM
+from cmrlab.solvers.fast.coordinate_descent.gram import CoordinateDescent
+from cmrlab.solvers.fast.coordinate_descent.multipliers import MethodOfMultipliers
+from cmrlab.solvers.fast.fast_solver import LONGEST_STEP, PYTHON_STEP, clipped
+from cmrlab.solvers.fast.group_lasso import GroupLasso, as_group_lasso, reduction_to_group_lasso
+from cmrlab.solvers.fast.homotopy.stages import Homotopy
+from cmrlab.solvers.fast.interior_point.central_path import InteriorPoint
+from cmrlab.solvers.fast.newton import Newton
+from cmrlab.solvers.goal import Goal
+from cmrlab.solvers.protocol import Solver
+from cmrlab.solvers.reductions.reduction import OnReduced
+from cmrlab.solvers.tuned.apg import TunedAPG
+
+SMALL = 50_000  # up to this n·d·m, a problem is solved in less time than it takes to load numba
+INTERPOLATING = 0.6  # non-zero rows for each sample, from which residuals are about to vanish
+SMALL_GRAM = 10  # entries for each sample; such a Gram matrix is cheaper than sparse columns
+MOST_EPOCHS = 2000  # for a tenfold fall of the gap, even if no better method is to follow
+SVD_COST = 6  # times n·d·min(n, d)
+
+
+class Subproblem(NamedTuple):
+    """The problem on a working set, with what the costs depend on."""
+
+    whole: Problem
+    problem: Problem  # as a group lasso, if it can be made one
+    lasso: GroupLasso | None
+    n_active: int  # non-zero rows
+    n_violating: int  # rows whose KKT ratio is above 1
+    may_factorise: bool
+    has_hidden_response: bool
+
+
+class Candidate(NamedTuple):
+    name: str
+    cost: Callable[[Subproblem], float]  # of a step; infinite if it cannot take the subproblem
+    solver: Callable[[Subproblem, Goal], Solver]
+    takes_any_model: bool = False
+
+
+def _coordinate_descent(sub: Subproblem) -> float:
+    if not sub.lasso or not _suits_epochs(sub) or not _suits_gram(sub):
+        return math.inf
+    return CoordinateDescent.cost_of_epoch(sub.problem, sub.n_active)
+
+
+def _multipliers(sub: Subproblem) -> float:
+    if not sub.lasso or not _suits_epochs(sub) or _suits_gram(sub):
+        return math.inf
+    # With kinks in both the loss and the penalty it is slow to settle, so it is the last choice.
+    has_kinks = is_interpolating(sub.n_active, sub.problem) and not sub.lasso.has_smooth_rows
+    if has_kinks and _successor(sub):
+        return math.inf
+    return MethodOfMultipliers.cost_of_epoch(sub.problem, sub.n_active)
+
+
+def _homotopy(sub: Subproblem) -> float:
+    is_worth_compiling = sub.has_hidden_response or not is_small(sub.whole)
+    if not sub.lasso or sub.lasso.p != 1 or not is_worth_compiling or not _suits_factors(sub):
+        return math.inf
+    return Homotopy.cost_of_digit(sub.problem, sub.n_active)
+
+
+def _newton(sub: Subproblem) -> float:
+    if not sub.lasso or not (sub.lasso.p == 2 or sub.problem.m == 1) or not _suits_factors(sub):
+        return math.inf
+    return Newton.cost_of_digit(sub.problem, sub.n_active)
+
+
+def _interior_point(sub: Subproblem) -> float:
+    if not sub.lasso or not _suits_factors(sub):
+        return math.inf
+    return InteriorPoint.cost_of_digit(sub.problem, sub.n_active)
+
+
+def _two_products(sub: Subproblem) -> float:
+    return PYTHON_STEP + 2 * sub.problem.design.n_stored * sub.problem.m
+
+
+def _admm(sub: Subproblem) -> float:
+    return _two_products(sub) if sub.may_factorise else math.inf
+
+
+def _apg(sub: Subproblem) -> float:
+    """It needs no SVD, but where there can be one, ADMM is the faster."""
+    return math.inf if sub.may_factorise else _two_products(sub)
+
+
+COORDINATE_DESCENT = Candidate(
+    "coordinate descent",
+    _coordinate_descent,
+    lambda sub, goal: CoordinateDescent(goal=goal, budget=_epochs(sub, CoordinateDescent)),
+)
+MULTIPLIERS = Candidate(
+    "method of multipliers",
+    _multipliers,
+    lambda sub, goal: MethodOfMultipliers(goal=goal, budget=_epochs(sub, MethodOfMultipliers)),
+)
+FACTORISING = (
+    Candidate("homotopy", _homotopy, lambda _, goal: Homotopy(goal=goal)),
+    Candidate("Newton", _newton, lambda _, goal: Newton(goal=goal)),
+    Candidate("interior point", _interior_point, lambda _, goal: InteriorPoint(goal=goal)),
+)
+CANDIDATES = (
+    COORDINATE_DESCENT,
+    MULTIPLIERS,
+    *FACTORISING,
+    Candidate("ADMM", _admm, lambda _, goal: SeldomCertifiedADMM(goal=goal), True),
+    Candidate("APG", _apg, lambda *_: TunedAPG(), True),
+)
+
+
+def choose(
+    whole: Problem, start: Certificate, goal: Goal, stalled: Collection[Candidate], is_hidden: bool
+) -> tuple[Candidate, Solver] | None:
+    """The method for the working set that `start` is a point of, or None if all have stalled."""
+    part = start.primal.problem
+    may_factorise = _may_factorise(whole, part)
+    reduction = reduction_to_group_lasso(part) if may_factorise else None
+    start = reduction.restrict_certificate(start) if reduction else start
+    problem, n_active = start.primal.problem, len(start.primal.support)
+    lasso = as_group_lasso(problem)
+    n_violating = int(np.count_nonzero(start.dual.kkt_ratios > 1)) if lasso else 0
+    sub = Subproblem(whole, problem, lasso, n_active, n_violating, may_factorise, is_hidden)
+    for candidate in CANDIDATES:
+        if candidate in stalled or candidate.cost(sub) == math.inf:
+            continue
+        if reduction is None or candidate.takes_any_model:
+            return candidate, candidate.solver(sub, goal)
+        goal = goal._replace(tol=goal.tol / 2)  # the other half is for rounding on the way back
+        return candidate, OnReduced(candidate.solver(sub, goal), reduction, start, goal)
+    return None
+
+
+def is_small(problem: Problem) -> bool:
+    return problem.n * problem.d * problem.m <= SMALL
+
+
+def is_interpolating(n_active: int, problem: Problem) -> bool:
+    return n_active > INTERPOLATING * problem.n
+
+
+def _may_factorise(whole: Problem, part: Problem) -> bool:
+    """However long the SVD of a whole dense X takes, it is needed only once."""
+    n, d = part.n, part.d
+    is_affordable = n * d <= MAX_DENSE_ENTRIES and SVD_COST * n * d * min(n, d) <= LONGEST_STEP
+    return is_affordable or (part is whole and not part.design.is_sparse)
+
+
+def _suits_factors(sub: Subproblem) -> bool:
+    return sub.problem.n <= sub.problem.d or sub.may_factorise
+
+
+def _suits_epochs(sub: Subproblem) -> bool:
+    """The homotopy solves each response in its own units, so it goes first if one is hidden."""
+    return not is_small(sub.whole) and not (sub.has_hidden_response and _homotopy(sub) < math.inf)
+
+
+def _suits_gram(sub: Subproblem) -> bool:
+    X, n, d = sub.problem.design, sub.problem.n, sub.problem.d
+    is_affordable = d * d <= MAX_DENSE_ENTRIES and X.n_stored * d <= LONGEST_STEP
+    is_cheaper = not X.is_sparse or d * d <= SMALL_GRAM * n
+    is_smooth = sub.lasso is not None and sub.lasso.has_smooth_rows
+    would_stall = is_smooth and is_interpolating(sub.n_active, sub.problem)
+    return is_affordable and is_cheaper and not would_stall
+
+
+def _successor(sub: Subproblem) -> Candidate | None:
+    return next((x for x in FACTORISING if x.cost(sub) < math.inf), None)
+
+
+def _epochs(sub: Subproblem, kind: type[CoordinateDescent | MethodOfMultipliers]) -> int:
+    """As many as cost what a tenfold fall of the gap would with the next method, and the change."""
+    successor, expected = _successor(sub), max(sub.n_active, sub.n_violating)
+    digit = successor.cost(sub._replace(n_active=expected)) if successor else math.inf
+    change = sub.whole.design.n_stored * sub.whole.m
+    return clipped((digit + change) / kind.cost_of_epoch(sub.problem, expected), 1, MOST_EPOCHS)

@@ -1,0 +1,100 @@
+"""Block coordinate descent over the rows of B, on the Gram matrix.
+
+‖R_k‖ is the least ‖R_k‖²/(2σ_k) + σ_k/2, so an epoch for fixed σ is one for the squared loss, which
+this solver therefore serves as well. This is the concomitant form of the square-root lasso (Ndiaye
+and others, 2017), with the covariance updates of Friedman, Hastie and Tibshirani (2010). The rows
+come in random order: on equally correlated features a fixed order needs far more epochs.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from cmrlab.model.certificate import Certificate
+from cmrlab.model.inputs import Array, Indices
+from cmrlab.model.norms import column_norms
+from cmrlab.model.points import DualPoint, PrimalPoint
+from cmrlab.model.problem import Problem
+from cmrlab.solvers.fast.fast_solver import LONGEST_STEP, FastSolver, Progress, clipped
+from cmrlab.solvers.fast.group_lasso import group_lasso
+
+# A step makes twice as many epochs as the last, since each has to gather its momentum anew.
+FIRST_EPOCHS = 64
+MOST_EPOCHS = 512
+MOST_BUDGETS = 2  # a step makes no more epochs than this multiple of the budget
+ORDERS = 32  # random orders of the rows, which are used in turn
+LOOP_COST = 3  # of a multiplication in a compiled loop
+ROW_COST = 600  # of updating a row
+ENTRY_COST = 100  # of each of its entries
+POWER_COST = 2000  # of an entry, if p is not 1, 2 or ∞
+LEAST_SIGMA = 1e-7, 1e-100  # of ‖Y_k‖, and outright: an update divides by σ_k
+VANISHED = 1e-6  # of ‖Y_k‖; coordinate descent cannot leave the kink at a zero residual
+LEAST_MOVE = 1e-15  # below this, a move is rounding
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoordinateDescent(FastSolver):
+    """Alternate σ_k = ‖R_k‖ with an epoch, which updates each row once.
+
+    It stalls on nearly dependent features, and where a residual vanishes.
+    """
+
+    budget: int = 256  # epochs for a tenfold fall of the duality gap
+
+    @staticmethod
+    def cost_of_epoch(problem: Problem, n_active: int) -> float:
+        return problem.d * (cost_of_row(problem) + LOOP_COST * problem.m * n_active)
+
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
+        point, progress = start, Progress(start, self.budget)
+        target = self.goal.aim or self.goal.tol  # the gap is looked at once no move is larger
+        gram, vanished = GramEpochs(problem), VANISHED * problem.start.norms
+        most = clipped(LONGEST_STEP / 10 / self.cost_of_epoch(problem, problem.d), 1, MOST_EPOCHS)
+        most = min(most, MOST_BUDGETS * self.budget)
+        count = min(FIRST_EPOCHS, most)
+        while not progress.has_stalled and target > LEAST_MOVE:
+            # Starting from the true residual each time keeps rounding from building up.
+            B, R = np.array(point.B, order="C"), point.primal.residual
+            C = np.ascontiguousarray(problem.design.transpose_times(R).T)
+            move = gram.run(B, C, column_norms(R) ** 2, problem.lam, target, count)
+            primal = PrimalPoint.of(problem, B)
+            dual = DualPoint.of(problem, problem.f.subgradient(primal.residual))
+            yield (point := Certificate(primal, dual))
+            if gram.is_calibrated and (column_norms(primal.residual) < vanished).any():
+                return
+            if move <= target:  # the gap is larger than the moves suggested
+                target = move / 10
+            else:
+                progress.note(point, count)
+                count = min(2 * count, most)
+
+
+class GramEpochs:
+    """The Gram matrix and the loss, laid out for the kernel."""
+
+    def __init__(self, problem: Problem) -> None:
+        from cmrlab.solvers.fast.coordinate_descent.kernels import by_gram  # loads numba
+
+        sigma, self.p = group_lasso(problem)
+        self.kernel, self.gram, self.is_calibrated = by_gram, problem.design.gram, sigma is None
+        least = LEAST_SIGMA[0] * problem.start.norms + LEAST_SIGMA[1]
+        self.least_sigma = least if sigma is None else sigma
+
+    def run(self, B: Array, C: Array, r2: Array, lam: float, target: float, count: int) -> float:
+        """Up to `count` epochs on B, in place, given RᵀX and each ‖R_k‖². Returns the last move."""
+        r2 = r2 if self.is_calibrated else r2 - np.inf  # so that σ stays at its least
+        settings = self.least_sigma, lam, self.p, target, _orders(len(B)), count
+        return self.kernel(self.gram, C, B, r2, *settings)
+
+
+def cost_of_row(problem: Problem) -> float:
+    has_closed_form = group_lasso(problem).p in (1, 2, math.inf)
+    return ROW_COST + problem.m * (ENTRY_COST if has_closed_form else POWER_COST)
+
+
+@lru_cache(maxsize=64)
+def _orders(d: int) -> Indices:
+    return np.random.default_rng(0).permuted(np.tile(np.arange(d), (ORDERS, 1)), axis=1)

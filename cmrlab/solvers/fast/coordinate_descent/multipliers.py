@@ -1,0 +1,122 @@
+"""The method of multipliers (Hestenes, 1969), with coordinate descent for its inner problem."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cmrlab.model.certificate import Certificate
+from cmrlab.model.inputs import Array, Indices
+from cmrlab.model.norms import column_norms, divide, row_norms
+from cmrlab.model.points import DualPoint, PrimalPoint
+from cmrlab.model.problem import Problem
+from cmrlab.model.projected import Projected
+from cmrlab.solvers.fast.coordinate_descent.gram import LOOP_COST, cost_of_row
+from cmrlab.solvers.fast.fast_solver import LONGEST_KERNEL, FastSolver, Progress, clipped
+from cmrlab.solvers.fast.group_lasso import group_lasso
+from cmrlab.solvers.reductions.rows import SomeRows
+from cmrlab.solvers.step_sizes import default_prox_step
+
+NEARLY_ACTIVE = 0.9  # the KKT ratio from which a row is updated
+LEAST_SHARE = 0.75  # of the chosen rows must be nearly active, or they are chosen again
+ROUND = 10  # epochs between two changes of μ
+MOST_CHANGE = 5  # the largest factor of such a change
+FREE_ROUNDS = 20  # after so many, the changes die away
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodOfMultipliers(FastSolver):
+    """For the constraint R = Y − XB, with a single epoch for each of its B-steps.
+
+    Minimising over R leaves the smoothed loss f_μ of M = Y − XB + μU, whose gradient is the next U.
+    With a large μ there is no kink for coordinate descent to stall at, and yet no bias. Each
+    response has its own μ. Convergence with one epoch is observed, not proved.
+    """
+
+    budget: int = 256  # epochs for a tenfold fall of the duality gap
+
+    @staticmethod
+    def cost_of_epoch(problem: Problem, n_active: int) -> float:
+        work = 2 * LOOP_COST * problem.m * problem.design.n_stored / problem.d
+        return min(problem.d, 2 * n_active + problem.n) * (cost_of_row(problem) + work)
+
+    def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
+        from cmrlab.solvers.fast.coordinate_descent.kernels import FULL_EVERY  # loads numba
+
+        f, given, rng = problem.f, group_lasso(problem).sigma, np.random.default_rng(0)
+        point, progress, U, mu = start, Progress(start, self.budget), start.U, _first_mu(start)
+        columns, rounds = None, 0
+        while not progress.has_stalled:
+            ratios = point.dual.kkt_ratios.copy()
+            ratios[point.primal.support] = np.inf
+            if columns is None or not columns.suits(ratios):
+                columns = _Columns(problem, np.flatnonzero(ratios > NEARLY_ACTIVE))
+            B_old, U_old = columns.restrict(point.B, U)
+            B, M = B_old.copy(), point.primal.residual + mu * U
+            for epoch in range(columns.epochs):
+                sigma = np.maximum(column_norms(M), mu) if given is None else given + mu
+                visits_all = epoch % FULL_EVERY == 0 or not rounds  # at first, rows keep entering
+                visited = np.arange(len(B)) if visits_all else np.flatnonzero(B.any(axis=1))
+                M = columns.epoch(M, B, 1 / sigma, rng.permutation(visited))
+                U, before = f.smoothed_gradient(M, mu), U
+                M += mu * (U - before)
+            primal = columns.lift_primal(PrimalPoint.of(columns.reduced, B))
+            yield (point := Certificate(primal, DualPoint.of(problem, U)))
+            progress.note(point, columns.epochs)
+
+            # Move μ towards the ratio of the primal move to the dual one: at first halfway, in
+            # logarithm, and later ever less, or the changes might never let it settle.
+            moves = column_norms(columns.reduced.column_norms[:, None] * (B - B_old))
+            ratio = divide(moves, column_norms(U - U_old))
+            factor = np.where(ratio > 0, ratio / mu, 1).clip(MOST_CHANGE**-2, MOST_CHANGE**2)
+            mu, rounds = mu * factor ** (0.5 / (1 + (rounds / FREE_ROUNDS) ** 2)), rounds + 1
+
+
+def _first_mu(start: Certificate) -> Any:
+    """About the μ at which a typical non-zero row is as large as its soft threshold."""
+    problem, rows = start.primal.problem, start.primal.support
+    sizes = problem.column_norms[rows] ** 2 * row_norms(start.B[rows], 2) / problem.lam
+    mu = max(2 * np.median(sizes) if len(rows) else 0, default_prox_step(problem) / 10)
+    return np.full(problem.m, mu)
+
+
+class _Columns(SomeRows):
+    """Some columns of X, laid out for a kernel."""
+
+    def __init__(self, problem: Problem, rows: Indices) -> None:
+        super().__init__(problem, rows)
+        self.X, self.settings = self.reduced.design, (problem.lam, group_lasso(problem).p)
+        self.squares = self.X.column_norms**2
+        self.epochs = clipped(ROUND * LONGEST_KERNEL / (self.X.n_stored * problem.m + 1), 1, ROUND)
+
+    def suits(self, ratios: Array) -> bool:
+        """Whether it has every row that violates its KKT condition, and few far from it."""
+        own = ratios[self.rows]
+        is_whole = np.count_nonzero(own > 1) == np.count_nonzero(ratios > 1)
+        return bool(is_whole and np.count_nonzero(own > NEARLY_ACTIVE) >= LEAST_SHARE * len(own))
+
+    def epoch(self, M: Array, B: Array, weight: Array, order: Indices) -> Array:
+        """Changes B, and returns the new M."""
+        from cmrlab.solvers.fast.coordinate_descent import kernels
+
+        rest = B, self.squares, weight, *self.settings, order
+        if self.X.is_sparse:
+            kernels.by_sparse_columns(self._sparse_parts, M := np.ascontiguousarray(M), *rest)
+            return M
+        kernels.by_dense_columns(self._transposed, MT := np.ascontiguousarray(M.T), *rest)
+        return MT.T
+
+    @cached_property
+    def _transposed(self) -> Array:
+        return np.ascontiguousarray(self.X.dense().T)
+
+    @cached_property
+    def _sparse_parts(self) -> Any:
+        """X = S − u·tᵀ. SciPy's indices come in two widths, and a kernel takes one."""
+        X, S = self.X, self.X.matrix
+        u, t = np.zeros(X.shape[0]), np.zeros(X.shape[1])
+        if isinstance(X, Projected):  # a sparse X is only ever centred, along one direction
+            (u[:],), (t[:],) = X.Q.T, X.overlap
+        return np.asarray(S.indptr, np.intp), np.asarray(S.indices, np.intp), S.data, t, u

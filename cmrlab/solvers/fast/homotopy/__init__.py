@@ -1,0 +1,1 @@
+"""The lasso's homotopy, which solves p = 1 exactly."""

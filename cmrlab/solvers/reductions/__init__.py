@@ -1,0 +1,1 @@
+"""Equivalent problems that are smaller or better conditioned, with the way there and back."""

@@ -1,0 +1,46 @@
+"""From the `start` that a user gives to the point at which a run begins."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cmrlab.model.certificate import Certificate
+from cmrlab.model.inputs import EPS
+from cmrlab.model.kkt import start_thresholds
+from cmrlab.model.points import PrimalPoint
+from cmrlab.model.problem import Problem
+from cmrlab.solvers.solution import Solution
+from cmrlab.solvers.step_sizes import coordinate_step, default_prox_step
+
+WarmStart: TypeAlias = ArrayLike | Solution | Certificate | None
+
+HOPELESS = 1e4  # a start this many times worse than B = 0 is dropped: it would only cost digits
+SHORT_STEP = 0.01  # of the longest step that is safe along one feature
+
+
+def starting_point(problem: Problem, start: WarmStart, tol: float) -> Certificate:
+    given, U = (start.B, start.U) if isinstance(start, Solution | Certificate) else (start, None)
+    if given is None or not (B := problem.as_coefficients("start", given)).any():
+        return Certificate.at_start(problem)
+    if (
+        not len(problem.model.free)
+        and problem.lam >= (1 - 4 * EPS) * start_thresholds(problem).max()
+    ):
+        return Certificate.at_start(problem)  # from lambda_max on, this is the proof already
+    if U is not None and U.shape != problem.Y.shape:
+        U = None  # it belongs to other samples
+    with np.errstate(over="ignore", invalid="ignore"):
+        if isinstance(start, Certificate) and U is not None:
+            point = start.carried_to(problem)
+        else:
+            point = Certificate.within_run(problem, B, U)
+    if not point.objective < HOPELESS * problem.loss(problem.Y):
+        return Certificate.at_start(problem)
+    if U is None and point.gap <= tol:
+        # No solver will run, and a conic solver's B has tiny numbers where U calls for zeros.
+        # One short proximal gradient step removes them.
+        eta = SHORT_STEP * default_prox_step(problem) * coordinate_step(problem)
+        B = problem.prox_penalty(B + eta * point.dual.correlations, eta)
+        return Certificate(PrimalPoint.of(problem, B), point.dual)
+    return point
