@@ -1,12 +1,15 @@
 """Run notebooks from the top, and store their outputs: python notebooks/refresh.py FILE..."""
 
 import sys
+from base64 import b64decode
+from pathlib import Path
 from time import perf_counter
 
 import nbformat
 from nbclient import NotebookClient
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
 
 
 def refresh(path: str) -> None:
@@ -20,6 +23,8 @@ def refresh(path: str) -> None:
         # A slider is dead without its kernel, and the cell beside it has the same figure.
         if any(WIDGET in output.get("data", {}) for output in cell.get("outputs", [])):
             cell.outputs = []
+        if name := cell.metadata.get("image"):  # the README shows this cell's figure
+            (IMAGES / name).write_bytes(b64decode(cell.outputs[-1].data["image/png"]))
     nbformat.write(notebook, path)
 
 

@@ -7,6 +7,12 @@ from types import SimpleNamespace
 # Test problems are small, so BLAS threads would only fight the parallel workers for the cores.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import numpy as np
+
+# As on Windows and on Apple silicon. The reference uses a wider float where there is one.
+if os.environ.get("CMRLAB_TEST_NO_LONG_DOUBLE"):
+    np.longdouble = np.float64
+
 import pytest
 from hypothesis import HealthCheck, settings
 

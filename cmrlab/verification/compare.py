@@ -22,6 +22,7 @@ from cmrlab.verification.failure import NOT_FINITE, RAISED, blame_solver
 from cmrlab.verification.to_reference import reference_model, reference_terms
 
 DEFAULT_SOLVERS = ("auto", "admm", "apg")
+SHARE_OF_TOL = 1 / 4  # for each row, since two errors, one from each side, must fit within tol
 
 # The largest n·d·m at which a backend runs unasked. Beyond it, a step that no time limit can
 # interrupt (for ECOS, the whole run) may take minutes.
@@ -61,10 +62,14 @@ def compare(
         or (_why_too_large(problem, name) if backends is None else None)
         for name in names
     }
-    # Two errors, one from each side, must fit within tol.
-    rows = [_run_ours(problem, name, solver, tol / 4, max_time) for name, solver in ours.items()]
+    rows = [
+        _run_ours(problem, name, solver, SHARE_OF_TOL * tol, max_time)
+        for name, solver in ours.items()
+    ]
     rows += [
-        _run_backend(problem, name, tol / 4, max_time) for name in reasons if not reasons[name]
+        _run_backend(problem, name, SHARE_OF_TOL * tol, max_time)
+        for name in reasons
+        if not reasons[name]
     ]
     skipped = {name: reason for name, reason in reasons.items() if reason}
     return Comparison(problem, tol, tuple(rows), skipped)

@@ -102,7 +102,7 @@ class Comparison(Displayed):
         return self.agree
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Gap against time. A backend shows only where it ended."""
+        """The duality gap against time. A backend shows only where it ended."""
         from cmrlab.plot.convergence import GAP, Panel, errors, gaps
 
         curves = {}
@@ -113,7 +113,7 @@ class Comparison(Displayed):
 
     def blocks(self) -> Iterator[str | Table]:
         yield repr(self.problem)
-        header = "solver", "objective", "gap", "rows", "iterations", "seconds", "standing"
+        header = "solver", "objective", "duality gap", "rows", "iterations", "seconds", "standing"
         yield Table(header, [self._cells(row) for row in self.rows], align="lrrrrrl")
         notes = [f"{name} skipped: {reason}." for name, reason in self.skipped.items()]
         notes += [

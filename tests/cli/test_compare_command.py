@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ def test_the_built_in_example_agrees(cli):
     assert result.status == 0
     assert "Verdict: agree." in result.out
     assert "0.1 * lambda_max" in result.out
+    for name in "paper's ADMM", "paper's APG", "auto", "admm", "apg":
+        assert re.search(rf"^{name} .* confirmed$", result.out, re.MULTILINE)
     assert Path("gaps.png").read_bytes().startswith(b"\x89PNG")
 
 
