@@ -75,14 +75,14 @@ class FreeSpan:
         for i, responses in enumerate(patterns):
             self._pattern[responses] = i
             rows = np.arange(n) if observed is None else np.flatnonzero(observed[:, responses[0]])
-            seen = X_0[rows]
-            used = np.arange(count) if observed is None else np.flatnonzero(seen.any(axis=0))
+            X_observed = X_0[rows]
+            used = np.arange(count) if observed is None else np.flatnonzero(X_observed.any(axis=0))
             if not len(used) or self._factorise(i, rows, used):
                 continue
             if observed is not None:
-                used = used[basis(seen[:, used])]
+                used = used[basis(X_observed[:, used])]
             if not self._factorise(i, rows, used):
-                column = int(columns[used[_first_dependent(seen[:, used])]])
+                column = int(columns[used[_first_dependent(X_observed[:, used])]])
                 raise DependentColumns(column, None if observed is None else responses[0])
 
         # Patterns with equally many responses share one stacked product.
@@ -105,7 +105,7 @@ class FreeSpan:
         whole = self if self.observed is None else FreeSpan(self.X_0, None)
         return whole._P[0], whole._solve[0].T
 
-    def seen(self, A: Array) -> Array:
+    def masked(self, A: Array) -> Array:
         return A if self.observed is None else np.where(self.observed, A, 0)
 
     def _factorise(self, i: int, rows: Indices, used: Indices) -> bool:

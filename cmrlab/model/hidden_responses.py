@@ -20,7 +20,7 @@ from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.loss import ColumnSeparable, Isotropic
 
-LEAST_SHARE = 1e-3  # of a response's part, that the absolute gap may be
+MIN_SHARE = 1e-3  # of a response's part, that the absolute gap may be
 SHARE_PER_TOL = 100  # a loose tol raises that share, so that it still ends a run sooner
 TIE = 1 + 1e-12  # at lambda_max itself, rounding may put a correlation just above lam
 
@@ -35,18 +35,18 @@ class Limit(NamedTuple):
 def limit(point: PrimalPoint, tol: float) -> Limit | None:
     """None where a relative gap of tol is small enough already, as it usually is."""
     problem = point.problem
-    gaps = max(LEAST_SHARE, SHARE_PER_TOL * tol) * _changeable_parts(problem)
+    gaps = max(MIN_SHARE, SHARE_PER_TOL * tol) * _reducible_losses(problem)
     if not gaps.min() < tol * point.objective:
         return None
     is_start_fitted = problem.free_span is None or isinstance(problem.model.loss, Isotropic)
     if is_start_fitted:
-        gaps = np.where(_rightly_zero(point, gaps) | _uncorrelated(problem), math.inf, gaps)
+        gaps = np.where(_optimal_at_start(point, gaps) | _uncorrelated(problem), math.inf, gaps)
     k = int(gaps.argmin())
     return Limit(float(gaps[k]), k) if gaps[k] < tol * point.objective else None
 
 
 @once_for_all_lams
-def _changeable_parts(problem: Problem) -> Array:
+def _reducible_losses(problem: Problem) -> Array:
     """For each response, about how much of the objective its coefficients can change.
 
     That is its loss at the start, with outliers cut back. It is given as infinite where the free
@@ -64,7 +64,7 @@ def _changeable_parts(problem: Problem) -> Array:
     return np.where((lengths < math.inf) & (parts > 0), parts, math.inf)
 
 
-def _rightly_zero(point: PrimalPoint, allowances: Array) -> Mask:
+def _optimal_at_start(point: PrimalPoint, allowances: Array) -> Mask:
     """The responses that are as at the start, where their KKT conditions show that they belong.
 
     Their coefficients have nothing to gain, as for every response from lambda_max up.
@@ -72,7 +72,7 @@ def _rightly_zero(point: PrimalPoint, allowances: Array) -> Mask:
     problem, model = point.problem, point.problem.model
     at_start = np.asarray(~point.B[model.penalised].any(axis=0))
     if problem.free_span is not None and isinstance(model.loss, Isotropic):
-        residuals = problem.free_span.seen(point.residual), problem.start.residual
+        residuals = problem.free_span.masked(point.residual), problem.start.residual
         now, at_best = map(model.loss.column_values, residuals)
         at_start &= now - at_best <= allowances
     # A proximal gradient step leaves an optimal column as it is.

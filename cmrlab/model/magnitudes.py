@@ -5,7 +5,7 @@ import numpy as np
 from cmrlab.model import inputs
 from cmrlab.model.inputs import SMALLEST, Array, Indices
 
-LEAST_LAM = SMALLEST**2
+MIN_LAM = SMALLEST**2
 
 
 def require_workable_responses(Y: Array) -> None:
@@ -15,8 +15,8 @@ def require_workable_responses(Y: Array) -> None:
 
 
 def require_workable_lam(lam: float) -> None:
-    if lam < LEAST_LAM:
-        raise ValueError(f"lam must be at least {LEAST_LAM:g}, got {lam:g}.")
+    if lam < MIN_LAM:
+        raise ValueError(f"lam must be at least {MIN_LAM:g}, got {lam:g}.")
 
 
 def require_tiny_columns_out(norms: Array, free: Indices, U: Array, lam: float) -> None:

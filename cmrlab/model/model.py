@@ -14,7 +14,7 @@ from cmrlab.model.terms.checks import CheckedTerm
 from cmrlab.model.terms.guarded import Guarded, as_loss, guarded
 from cmrlab.model.terms.loss import Loss
 from cmrlab.model.terms.losses import Calibrated
-from cmrlab.model.terms.partial import BesideFree, Masked
+from cmrlab.model.terms.partial import Masked, OnPenalisedRows
 from cmrlab.model.terms.penalties import Rows, is_unweighted_rows
 from cmrlab.model.terms.row_separable import RowSeparable, restricted
 from cmrlab.model.terms.term import Term
@@ -45,8 +45,8 @@ class Model(inputs.ReadOnlyArrays):
         """For this n, d and m. Arguments that come with labels are put in the order of `names`."""
         (n, d, m), names = shape, names or Names()
         loss, penalty = as_terms(p, loss, penalty)
-        loss = _fitted(loss, "samples", (n, m), names)
-        penalty = _fitted(penalty, "features", (d, m), names)
+        loss = _aligned(loss, "samples", (n, m), names)
+        penalty = _aligned(penalty, "features", (d, m), names)
         if observed is not None and not as_loss(loss).takes_mask:
             raise ValueError(
                 f"{loss} cannot take `observed`: the proof needs a loss that ignores the signs of "
@@ -78,7 +78,7 @@ class Model(inputs.ReadOnlyArrays):
         f, g = as_loss(self.loss), self.on_penalised
         return (
             f if self.observed is None else Masked(f, self.observed),
-            BesideFree(g, self.penalised) if len(self.free) else g,
+            OnPenalisedRows(g, self.penalised) if len(self.free) else g,
         )
 
     @property
@@ -146,7 +146,7 @@ def _as_term(role: str, term: Any) -> Term:
     return term.term if isinstance(term, Guarded) else term  # as `problem.g` has it
 
 
-def _fitted(term: Term, rows: Axis, shape: tuple[int, int], names: Names) -> Term:
+def _aligned(term: Term, rows: Axis, shape: tuple[int, int], names: Names) -> Term:
     """A built-in term's lists of settings must suit the matrix that it is given."""
     if not isinstance(term, BuiltIn):
         return term

@@ -20,8 +20,8 @@ def without_overflow(norms: Callable[..., Norms], A: Array, *arguments: Any) -> 
     largest = found if isinstance(found, float) else np.maximum.reduce(found, initial=0)
     if SAFE[0] < largest < SAFE[1]:
         return found
-    unit = float(np.abs(A).max(initial=0))
-    return unit * norms(A / unit, *arguments) if 0 < unit < math.inf else found
+    scale = float(np.abs(A).max(initial=0))
+    return scale * norms(A / scale, *arguments) if 0 < scale < math.inf else found
 
 
 def conjugate(p: float) -> float:

@@ -7,15 +7,15 @@ from cmrlab.model.inputs import Array, Mask, read_only
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.loss import Isotropic, Loss
 
-HARMLESS = 1000  # up to this many median deviations, an outlier hides nothing
+OUTLIER_SIZE = 1000  # up to this many median deviations, an outlier hides nothing
 WIDENING = 10  # the first cut is at this many median deviations, and each further one as much wider
 SAME_GRADIENT = 1e-3  # relative; a user's subgradient comes from its prox, and has few digits
 
 
 def without_outliers(problem: Problem) -> Problem | None:
     """The same problem with Y winsorised, if the loss is robust and Y has outliers."""
-    tame = _without_outliers(problem)
-    return tame and tame.at(problem.lam)
+    winsorised = _without_outliers(problem)
+    return winsorised and winsorised.at(problem.lam)
 
 
 @once_for_all_lams
@@ -40,7 +40,7 @@ def _winsorised(f: Loss, Y: Array, observed: Mask | None, has_location: bool) ->
     deviations = (Y - centre) * seen
     sizes = np.abs(deviations)
     typical, largest = _medians(sizes, sizes > 0), sizes.max(axis=0)
-    if not (has_outlier := largest > HARMLESS * typical).any():
+    if not (has_outlier := largest > OUTLIER_SIZE * typical).any():
         return Y
     levels, gradient = np.where(has_outlier, WIDENING * typical, np.inf), f.subgradient(deviations)
     while True:

@@ -20,8 +20,8 @@ def off_span(Q: Array, A: Array) -> Array:
 
 def orthogonal_part(Q: Array, A: Array) -> Array:
     """The same to full accuracy, with exact zeros for a column that lies in the span of Q."""
-    left = off_span(Q, off_span(Q, A))  # the second pass removes what rounding left
-    return left * (column_norms(left) > 4 * len(A) * EPS * column_norms(A))
+    remainder = off_span(Q, off_span(Q, A))  # the second pass removes what rounding left
+    return remainder * (column_norms(remainder) > 4 * len(A) * EPS * column_norms(A))
 
 
 class Projected(Design):
@@ -31,8 +31,8 @@ class Projected(Design):
         self.X, self.Q, self.shape, self.is_sparse = X, Q, X.shape, X.is_sparse
         self.overlap = X.transpose_times(Q).T  # QᵀX
         squares = X.column_norms**2
-        left = squares - (self.overlap**2).sum(axis=0)
-        self.column_norms = np.sqrt(left * (left > CANCELLED * squares))
+        remainder = squares - (self.overlap**2).sum(axis=0)
+        self.column_norms = np.sqrt(remainder * (remainder > CANCELLED * squares))
 
     @property
     def matrix(self) -> Any:

@@ -35,14 +35,14 @@ def prox_penalty(V: Array, t: float | Array, p: float) -> Array:
     if survives.any():
         V, radius = V[survives], radius[survives] if len(radius) > 1 else radius
         if conjugate(p) == 1:
-            size = _shrink_max_norm(np.abs(V), radius)
+            size = _prox_max_norm(np.abs(V), radius)
         else:
-            size = radius * _shrink_p_norm(np.abs(V) / radius, p)
+            size = radius * _prox_p_norm(np.abs(V) / radius, p)
         B[survives] = np.copysign(size, V)
     return B
 
 
-def _shrink_max_norm(v: Array, t: Array) -> Array:
+def _prox_max_norm(v: Array, t: Array) -> Array:
     """Cut each row of v ≥ 0 at the level that removes a total of t: its ℓ₁-ball projection.
 
     If the i largest entries are cut, the level is (their sum − t)/i. The right i gives the highest.
@@ -52,7 +52,7 @@ def _shrink_max_norm(v: Array, t: Array) -> Array:
     return np.minimum(v, np.maximum(levels.max(axis=1, keepdims=True), 0))
 
 
-def _shrink_p_norm(v: Array, p: float) -> Array:
+def _prox_p_norm(v: Array, p: float) -> Array:
     """Prox of ‖·‖_p at rows v ≥ 0 with ‖v‖_q > 1, for 1 < p < ∞.
 
     The answer x and the projection z = v − x satisfy x = s·z^(q−1) and ‖z‖_q = 1, where s = ‖x‖_p.
@@ -68,7 +68,7 @@ def _shrink_p_norm(v: Array, p: float) -> Array:
     low, high = log_s - math.log(2 * m), log_s + math.log(2 * m)
     log_z = log_v
     for _ in range(100):
-        log_z, share = _split(log_v, log_s, 1 / (p - 1), log_z)
+        log_z, share = _solve_entries(log_v, log_s, 1 / (p - 1), log_z)
         top = log_z.max(axis=1, keepdims=True)
         weights = np.exp(q * (log_z - top))
         total = weights.sum(axis=1, keepdims=True)
@@ -87,7 +87,7 @@ def _shrink_p_norm(v: Array, p: float) -> Array:
     return np.where(share < 0.5, v * share, v - np.exp(log_z))
 
 
-def _split(log_v: Array, log_s: Array, power: float, log_z: Array) -> tuple[Array, Array]:
+def _solve_entries(log_v: Array, log_s: Array, power: float, log_z: Array) -> tuple[Array, Array]:
     """Solve z + s·z^power = v entry by entry. Return log z and the second term's share of v.
 
     In log z the left side's logarithm is convex and increasing, so Newton's method cannot fail.

@@ -23,7 +23,7 @@ class Start:
             self.free_rows = free_span.fit(Y)
             R = accurate_products.residual(Y, DenseDesign(free_span.X_0), self.free_rows)
             self.unmasked_residual = read_only(np.asfortranarray(R))
-            self.residual = read_only(np.asfortranarray(free_span.seen(R)))
+            self.residual = read_only(np.asfortranarray(free_span.masked(R)))
         # The lengths of the residuals. The second term is for squares that underflow.
         self.norms = column_norms(self.residual) + SAFE[0] * self.residual.any(axis=0)
 

@@ -12,7 +12,7 @@ from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.fast.working_sets import MOST_WORKING_SETS, WorkingSets
+from cmrlab.solvers.fast.working_sets import MAX_WORKING_SETS, WorkingSets
 from cmrlab.solvers.goal import DEFAULT_TOL, Goal, deadline_after
 from cmrlab.solvers.paper.admm import ADMM
 from cmrlab.solvers.paper.apg import APG
@@ -91,7 +91,7 @@ def goal_for(
 
 def default_max_iter(solver: Solver) -> int:
     if isinstance(solver, WorkingSets):
-        return MOST_WORKING_SETS
+        return MAX_WORKING_SETS
     return 1_000_000 if isinstance(solver, APG) else 100_000  # APG's count grows as 1/epsilon
 
 

@@ -18,7 +18,7 @@ from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 
 MAX_STEPS, FURTHER_STEPS = 3_000, 50  # of the fit of the free columns alone
-TIGHTEST = 20  # the least gap that can be proved, over the relative rounding error of F
+MIN_GAP = 20  # the least gap that can be proved, over the relative rounding error of F
 
 
 def lambda_max(
@@ -68,11 +68,11 @@ def free_fit(problem: Problem, deadline: float = math.inf) -> Solution | None:
 
 def _robust_fit(problem: Problem, deadline: float) -> Solution:
     """U is only as good as the root of the gap, so a few more steps follow the usual accuracy."""
-    if tame := without_outliers(problem):
-        fit = _robust_fit(tame, deadline)
-        before, after = (problem.f.subgradient(x.residual(fit.B)) for x in (problem, tame))
+    if winsorised := without_outliers(problem):
+        fit = _robust_fit(winsorised, deadline)
+        before, after = (problem.f.subgradient(x.residual(fit.B)) for x in (problem, winsorised))
         if np.allclose(before, after, rtol=SAME_GRADIENT, atol=0):
             return fit  # the cut has not moved the fit, and has saved its digits
     fit = solve_quietly(problem, "admm", None, MAX_STEPS, time_left(deadline))
-    tightest = TIGHTEST * rounding.relative_error(problem)
-    return solve_quietly(problem, "admm", tightest, FURTHER_STEPS, time_left(deadline), fit)
+    min_gap = MIN_GAP * rounding.relative_error(problem)
+    return solve_quietly(problem, "admm", min_gap, FURTHER_STEPS, time_left(deadline), fit)

@@ -25,7 +25,7 @@ from cmrlab.solvers.solve import solve_quietly
 from cmrlab.solvers.unconverged import warn_if_open
 from cmrlab.solvers.warm_start import WarmStart
 
-FURTHEST = 1.5  # of the last step in lam: a line is no guide beyond
+MAX_EXTRAPOLATION = 1.5  # of the last step in lam: a line is no guide beyond
 
 
 def solve_path(
@@ -106,7 +106,7 @@ def follow(
     earlier, last, unchanged = None, None, None
     for lam in lams:
         guess: WarmStart = (
-            _continued(problem, earlier, last, lam) if last else free_fit(problem, deadline)
+            _extrapolated(problem, earlier, last, lam) if last else free_fit(problem, deadline)
         )
         at_lam = problem.with_lam(lam)
         if last and guess is last and last.n_iter == 0 and last.B.any():
@@ -141,15 +141,17 @@ def quick_start(problem: Problem, lams: Array, lam: float, goal: Goal) -> Array 
     return batch.solve(problem, np.array([lam]), goal)[0][0] if batch.takes(problem, lams) else None
 
 
-def _continued(problem: Problem, earlier: Solution | None, last: Solution, lam: float) -> Solution:
+def _extrapolated(
+    problem: Problem, earlier: Solution | None, last: Solution, lam: float
+) -> Solution:
     """Along the line through the last two answers, with each entry stopped at zero."""
     if earlier is None or earlier.lam == last.lam or not last.converged:
         return last
     rows, reach = last.selected, (lam - last.lam) / (last.lam - earlier.lam)
     # Once residuals vanish B stays put, and a line would magnify its errors. It also spoils a rank.
-    stays_put = isinstance(problem.model.loss, Norm) and len(rows) > problem.n
+    is_exact_fit = isinstance(problem.model.loss, Norm) and len(rows) > problem.n
     is_separable = isinstance(problem.model.penalty, RowSeparable)
-    if stays_put or not is_separable or not 0 < reach <= FURTHEST:
+    if is_exact_fit or not is_separable or not 0 < reach <= MAX_EXTRAPOLATION:
         return last
     B, ahead = np.zeros(last.B.shape), last.B[rows] + reach * (last.B[rows] - earlier.B[rows])
     B[rows] = np.where(ahead * last.B[rows] > 0, ahead, 0)

@@ -8,7 +8,7 @@ from cmrlab.solvers.goal import Goal
 from cmrlab.solvers.solution import Status
 
 NOTICEABLE = 0.01  # a share of the duality gap that is worth some effort to remove
-LEAST_WAIT = 2000  # steps without progress, before a run counts as stalled
+MIN_STALL_STEPS = 2000  # steps without progress, before a run counts as stalled
 AT_FLOOR = 4  # a gap within this factor of its rounding margin will not close any further
 
 
@@ -36,8 +36,8 @@ class StoppingRule:
 
     def final(self, certificate: Certificate) -> Certificate:
         """The tightest bounds that this pair can give, for a run that ends with its gap open."""
-        is_felt = certificate.margin > NOTICEABLE * certificate.absolute_gap
-        if is_felt and not self.is_met(certificate):
+        margin_matters = certificate.margin > NOTICEABLE * certificate.absolute_gap
+        if margin_matters and not self.is_met(certificate):
             return certificate.in_extended_precision()
         return certificate
 
@@ -80,7 +80,7 @@ class StoppingRule:
         if now < (1 - NOTICEABLE) * gap:
             self._last_progress = t, now
             return False
-        return gap <= self.goal.absolute_tol < math.inf and t > 2 * since + LEAST_WAIT
+        return gap <= self.goal.absolute_tol < math.inf and t > 2 * since + MIN_STALL_STEPS
 
 
 def _floor(certificate: Certificate) -> float:

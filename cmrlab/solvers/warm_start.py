@@ -15,7 +15,9 @@ from cmrlab.solvers.step_sizes import coordinate_step, default_prox_step
 
 WarmStart: TypeAlias = ArrayLike | Solution | Certificate | None
 
-HOPELESS = 1e4  # a start this many times worse than B = 0 is dropped: it would only cost digits
+MAX_START_RATIO = (
+    1e4  # a start this many times worse than B = 0 is dropped: it would only cost digits
+)
 SHORT_STEP = 0.01  # of the longest step that is safe along one feature
 
 
@@ -35,7 +37,7 @@ def starting_point(problem: Problem, start: WarmStart, tol: float) -> Certificat
             point = start.carried_to(problem)
         else:
             point = Certificate.within_run(problem, B, U)
-    if not point.objective < HOPELESS * problem.loss(problem.Y):
+    if not point.objective < MAX_START_RATIO * problem.loss(problem.Y):
         return Certificate.at_start(problem)
     if U is None and point.gap <= tol:
         # No solver will run, and a conic solver's B has tiny numbers where U calls for zeros.

@@ -19,7 +19,7 @@ from cmrlab.model.terms.term import Norm, Term
 
 TOLERANCE = 1e-9
 SCALES = 1.0, 1e-3, 1e3  # of the random points, since a term may change its form with size
-SHARES = 0.3, 0.03, 0.9  # of the t at which the prox of a norm is about to reach zero
+STEP_SHARES = 0.3, 0.03, 0.9  # of the t at which the prox of a norm is about to reach zero
 SMALL = 1e-6  # a prox this much smaller than its argument is mostly rounding
 UNCHANGED = 1e-14  # a sum may round differently from one call to the next
 INEXACT = 1e-3  # a smaller discrepancy is more likely an early stop than a wrong formula
@@ -71,7 +71,7 @@ class CheckedTerm:
             for scale in SCALES:
                 A = scale * point
                 size = _finite_size(term, A)
-                Z = _prox(term, A, SHARES[0] * float(np.vdot(A, A)) / (size or scale * A.size))
+                Z = _prox(term, A, STEP_SHARES[0] * float(np.vdot(A, A)) / (size or scale * A.size))
                 answers += [size, _value(term, Z), float(np.vdot(weights, Z * Z))]
                 if type(term).gauge is not Norm.gauge:  # that one follows from the other two
                     answers.append(gauge := _number(term, "gauge", A))
@@ -95,7 +95,7 @@ def check(term: Term, shape: tuple[int, int], observed: Mask | None = None) -> N
         if error := max(_value(term, zero), float(abs(_prox(term, zero, 1.0)).max())):
             rule = "value(A) and prox(A, t) must be zero at zero"
             raise _invalid(term, rule, error, A=zero, t=1.0)
-        for scale, share in product(SCALES, SHARES):
+        for scale, share in product(SCALES, STEP_SHARES):
             A = scale * rng.normal(size=shape) * rng.uniform(0.2, 2, (shape[0], 1))
             t = share * float(np.vdot(A, A)) / (_finite_size(term, A) or scale * A.size)
             _check_prox(term, A, t)
@@ -121,7 +121,7 @@ def audit(term: Term, W: Array) -> None:
     """A bound that uses W needs ⟨W, Z⟩ ≤ h(Z) + h*(W) for every Z. Look for a Z that breaks it."""
     with np.errstate(all="ignore"):
         conjugate = _number(term, "conjugate", W)
-        for Z in _suspects(term, W):
+        for Z in _trial_points(term, W):
             inner, value = float(np.vdot(W, Z)), _value(term, Z)
             slack = TOLERANCE * float(np.vdot(abs(W), abs(Z)))
             if inner > value + conjugate + slack:
@@ -132,7 +132,7 @@ def audit(term: Term, W: Array) -> None:
                 raise _invalid(term, rule, 1 - (value + conjugate) / inner, W=W, Z=Z)
 
 
-def _suspects(term: Term, W: Array) -> Iterator[Array]:
+def _trial_points(term: Term, W: Array) -> Iterator[Array]:
     """Directions in which W is nearly tight, and then proximal steps up ⟨W, Z⟩ − h(Z)."""
     yield from (_prox(term, W, t) for t in (0.5, 0.9, 0.99, 0.999))
     Z: Array = np.zeros(W.shape)
@@ -162,11 +162,12 @@ def _check_prox(term: Term, A: Array, t: float) -> None:
         rule = f"{where} {side} must equal <W, Z>, but they are {total:.12g} and {inner:.12g}"
         raise _invalid(term, rule, abs(total - inner) / slack * TOLERANCE, A=A, t=t)
     gauge = _number(term, "gauge", W)
-    on_edge = isinstance(term, Norm) and value > 0 and abs(Z).max() > SMALL * abs(A).max()
+    on_boundary = isinstance(term, Norm) and value > 0 and abs(Z).max() > SMALL * abs(A).max()
     cancelled = 4 * EPS * abs(A) / t  # in forming W
     margin = TOLERANCE + max(_number(term, "gauge", sign * cancelled) for sign in (1, -1))
-    if gauge + margin < math.inf and not on_edge * (1 - margin) <= gauge <= 1 + margin:
-        rule = f"{where} the gauge of W must be {'1' if on_edge else 'at most 1'}, not {gauge:.12g}"
+    if gauge + margin < math.inf and not on_boundary * (1 - margin) <= gauge <= 1 + margin:
+        wanted = "1" if on_boundary else "at most 1"
+        rule = f"{where} the gauge of W must be {wanted}, not {gauge:.12g}"
         raise _invalid(term, rule, abs(gauge - 1), A=A, t=t)
 
 

@@ -38,7 +38,7 @@ class Groups(BuiltIn, RowSeparableNorm):
         names, group, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         weights = self.weights
         if weights is not None:
-            weights = _weight_by_row(_by_label_or_in_step(weights, names, index), names, group)
+            weights = _weight_by_row(_aligned_weights(weights, names, index), names, group)
         self._set(labels=labels, weights=weights, _index=index, _group=group, _size=sizes[group])
         self._set(_w=np.sqrt(self._size) if weights is None else weights)
 
@@ -92,7 +92,7 @@ def _as_labels(given: Any) -> Any:
     return inputs.read_only(labels.copy())
 
 
-def _by_label_or_in_step(weights: Any, names: Any, features: Labels | None) -> Any:
+def _aligned_weights(weights: Any, names: Any, features: Labels | None) -> Any:
     """A Series of weights as a dict by the groups' names, or else in the order of the features."""
     if (index := row_labels(weights)) is None:
         return weights

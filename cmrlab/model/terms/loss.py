@@ -11,8 +11,10 @@ import numpy as np
 from cmrlab.model.inputs import Array, Mask
 from cmrlab.model.terms.term import Norm, Term
 
-SHORT_STEP = 1e-8  # of A's own scale: half the digits go to the step, and half to rounding
-FAR_BELOW = 10.0 ** -np.arange(3, 31, 3)  # entries this much smaller than the largest get own steps
+TINY_MU = 1e-8  # of A's own scale: half the digits go to the step, and half to rounding
+SMALL_ENTRIES = 10.0 ** -np.arange(
+    3, 31, 3
+)  # entries this much smaller than the largest get own steps
 AGREEMENT = 1e-4  # between two such steps, for their gradient to be trusted
 
 
@@ -51,9 +53,9 @@ class Loss(Term):
         """
         if not 0 < (value := self.value(A)) < math.inf:
             return np.zeros(A.shape)
-        mu, size = SHORT_STEP * float(np.vdot(A, A)) / value, np.abs(A).max()
+        mu, size = TINY_MU * float(np.vdot(A, A)) / value, np.abs(A).max()
         U = self.smoothed_gradient(A, mu)
-        for share in FAR_BELOW:
+        for share in SMALL_ENTRIES:
             if not (small := (A != 0) & (np.abs(A) < share * size)).any():
                 break
             again, check = (self.smoothed_gradient(A, share * mu / x) for x in (1, 3))

@@ -13,30 +13,30 @@ class Masked(ReadOnlyArrays, Loss):
     def __init__(self, f: Loss, observed: Mask) -> None:
         self.f, self.M, self._ones = f, observed, observed.astype(float)
 
-    def _seen(self, A: Array) -> Array:
+    def _masked(self, A: Array) -> Array:
         return np.where(self.M, A, 0)
 
     def value(self, A: Array) -> float:
-        return self.f.value(self._seen(A))
+        return self.f.value(self._masked(A))
 
     def prox(self, A: Array, t: float | Array) -> Array:
-        seen = self._ones * A  # solvers call this at every step, and np.where is slower
-        return self._ones * self.f.prox(seen, t) + (A - seen)
+        masked = self._ones * A  # solvers call this at every step, and np.where is slower
+        return self._ones * self.f.prox(masked, t) + (A - masked)
 
     def gauge(self, W: Array) -> float:
-        return self.f.gauge(self._seen(W))
+        return self.f.gauge(self._masked(W))
 
     def conjugate(self, W: Array) -> float:
-        return self.f.conjugate(self._seen(W))
+        return self.f.conjugate(self._masked(W))
 
     def into_dual_domain(self, U: Array) -> Array:
-        return self._seen(self.f.into_dual_domain(self._seen(U)))
+        return self._masked(self.f.into_dual_domain(self._masked(U)))
 
     def subgradient(self, A: Array) -> Array:
-        return self._seen(self.f.subgradient(self._seen(A)))
+        return self._masked(self.f.subgradient(self._masked(A)))
 
     def smoothed_gradient(self, A: Array, mu: float) -> Array:
-        return self._seen(self.f.smoothed_gradient(self._seen(A), mu))
+        return self._masked(self.f.smoothed_gradient(self._masked(A), mu))
 
     @property
     def curvature(self) -> float:  # type: ignore[override]
@@ -49,7 +49,7 @@ class Masked(ReadOnlyArrays, Loss):
         return repr(self.f)
 
 
-class BesideFree(Term):
+class OnPenalisedRows(Term):
     """g of the rows that are not free. XᵀU must be zero on the others, which free.py sees to."""
 
     def __init__(self, g: Term, penalised: Indices) -> None:

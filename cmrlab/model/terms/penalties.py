@@ -113,12 +113,12 @@ class SparseGroup(BuiltIn, RowSeparableNorm):
 
     def row_thresholds(self, W: Array) -> Array:
         """By Newton's method, as in `Norm.gauge`, for all rows at once."""
-        unit = row_norms(W, math.inf)
-        t, Z = np.zeros(len(W)), (W := divide(W, unit[:, None]))
+        scale = row_norms(W, math.inf)
+        t, Z = np.zeros(len(W)), (W := divide(W, scale[:, None]))
         for _ in range(MAX_NEWTON_STEPS):
             step = divide(np.einsum("jk,jk->j", Z, Z), self._row_values(Z))
             if not step.any():
-                return unit * t
+                return scale * t
             t = np.where(step > 0, (t + step) * OVERSHOOT, t)
             Z = self.prox(W, t)
         return np.full(len(W), math.inf)

@@ -61,13 +61,13 @@ class Norm(Term):
 
     def gauge(self, W: Array) -> float:
         """The dual norm, found from the prox. It never errs downward."""
-        if not 0 < (unit := float(np.abs(W).max(initial=0))) < math.inf:
-            return unit
-        t, rest = _least_step_to_zero(self, W / unit)
+        if not 0 < (scale := float(np.abs(W).max(initial=0))) < math.inf:
+            return scale
+        t, rest = _least_step_to_zero(self, W / scale)
         if t < math.inf and rest.any():  # W − rest is in the dual ball of radius t
             size = float(np.abs(rest).max())
             t += size * _least_step_to_zero(self, rest / size)[0]
-        return float(unit * t)
+        return float(scale * t)
 
     def conjugate(self, W: Array) -> float:
         return 0.0

@@ -9,7 +9,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.fast_solver import FastSolver, Progress
 from cmrlab.solvers.tuned.admm import TunedADMM
 
-LONGEST_INTERVAL = 50  # steps between two certificates
+MAX_INTERVAL = 50  # steps between two certificates
 FIRST_TARGET = 0.3  # of tol, for the fixed-point residual, which the gap is mostly a few times
 NEAR = 1.5  # a certificate is formed once the gap should be within this factor of tol
 
@@ -24,13 +24,17 @@ class SeldomCertifiedADMM(FastSolver):
     budget: int = 20_000  # steps for a tenfold fall of the gap
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
-        progress, target, waited = Progress(start, self.budget), FIRST_TARGET * self.goal.tol, 0
+        progress, target, unchecked_steps = (
+            Progress(start, self.budget),
+            FIRST_TARGET * self.goal.tol,
+            0,
+        )
         # The first step takes the start's B on trust, so its residual says nothing.
         for residual, answer in islice(TunedADMM().steps(problem, start), 1, None):
-            waited += 1
-            if residual < target or waited >= LONGEST_INTERVAL or self.goal.is_overdue:
+            unchecked_steps += 1
+            if residual < target or unchecked_steps >= MAX_INTERVAL or self.goal.is_overdue:
                 yield (point := Certificate.within_run(problem, *answer()))
-                progress.note(point, waited)
+                progress.record(point, unchecked_steps)
                 if progress.has_stalled:
                     return
-                target, waited = residual * min(NEAR * self.goal.tol / point.gap, 1 / 2), 0
+                target, unchecked_steps = residual * min(NEAR * self.goal.tol / point.gap, 1 / 2), 0

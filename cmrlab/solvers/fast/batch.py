@@ -13,27 +13,27 @@ from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast import candidates
 from cmrlab.solvers.fast.coordinate_descent.gram import CoordinateDescent, GramEpochs
-from cmrlab.solvers.fast.fast_solver import LONGEST_KERNEL, clipped
+from cmrlab.solvers.fast.fast_solver import MAX_KERNEL_COST, clipped
 from cmrlab.solvers.fast.group_lasso import as_group_lasso, group_lasso
 from cmrlab.solvers.goal import Goal
 
-MOST_FEATURES = 64
-MOST_ENTRIES = 2_000_000  # of all the residuals together
-MOST_EPOCHS = 1000  # for each lam and try: they cost about as much as a solve by other means
+MAX_FEATURES = 64
+MAX_ENTRIES = 2_000_000  # of all the residuals together
+MAX_EPOCHS = 1000  # for each lam and try: they cost about as much as a solve by other means
 TARGETS = 1, 0.03  # of tol, for the largest move: the second try is for the lams that failed
 
 
 def takes(problem: Problem, lams: Array) -> bool:
-    is_narrow = not problem.design.is_sparse and problem.d <= min(MOST_FEATURES, problem.n)
+    is_narrow = not problem.design.is_sparse and problem.d <= min(MAX_FEATURES, problem.n)
     entries = len(lams) * problem.n * problem.m
-    pays = entries <= MOST_ENTRIES and entries * problem.d > candidates.SMALL
+    pays = entries <= MAX_ENTRIES and entries * problem.d > candidates.SMALL
     return is_narrow and pays and as_group_lasso(problem) is not None
 
 
 def solve(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
     """A B for each of the falling lams, and the places of those that tol is not proved for."""
     gram, cost = GramEpochs(problem), CoordinateDescent.cost_of_epoch(problem, problem.d)
-    count, tol = clipped(LONGEST_KERNEL / cost, 1, MOST_EPOCHS), _tolerance(problem, lams, goal.tol)
+    count, tol = clipped(MAX_KERNEL_COST / cost, 1, MAX_EPOCHS), _tolerance(problem, lams, goal.tol)
     YX = np.ascontiguousarray(problem.design.transpose_times(problem.Y).T)
     y2 = column_norms(problem.Y) ** 2
     path, unproved = np.zeros((len(lams), problem.d, problem.m)), np.arange(len(lams))

@@ -18,7 +18,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.admm import SeldomCertifiedADMM
 from cmrlab.solvers.fast.coordinate_descent.gram import CoordinateDescent
 from cmrlab.solvers.fast.coordinate_descent.multipliers import MethodOfMultipliers
-from cmrlab.solvers.fast.fast_solver import LONGEST_STEP, PYTHON_STEP, clipped
+from cmrlab.solvers.fast.fast_solver import MAX_STEP_COST, PYTHON_OVERHEAD, clipped
 from cmrlab.solvers.fast.group_lasso import GroupLasso, as_group_lasso, reduction_to_group_lasso
 from cmrlab.solvers.fast.homotopy.stages import Homotopy
 from cmrlab.solvers.fast.interior_point.central_path import InteriorPoint
@@ -31,7 +31,7 @@ from cmrlab.solvers.tuned.apg import TunedAPG
 SMALL = 50_000  # up to this n·d·m, a problem is solved in less time than it takes to load numba
 INTERPOLATING = 0.6  # non-zero rows for each sample, from which residuals are about to vanish
 SMALL_GRAM = 10  # entries for each sample; such a Gram matrix is cheaper than sparse columns
-MOST_EPOCHS = 2000  # for a tenfold fall of the gap, even if no better method is to follow
+MAX_EPOCHS = 2000  # for a tenfold fall of the gap, even if no better method is to follow
 SVD_COST = 6  # times n·d·min(n, d)
 
 
@@ -90,7 +90,7 @@ def _interior_point(sub: Subproblem) -> float:
 
 
 def _two_products(sub: Subproblem) -> float:
-    return PYTHON_STEP + 2 * sub.problem.design.n_stored * sub.problem.m
+    return PYTHON_OVERHEAD + 2 * sub.problem.design.n_stored * sub.problem.m
 
 
 def _admm(sub: Subproblem) -> float:
@@ -105,12 +105,14 @@ def _apg(sub: Subproblem) -> float:
 COORDINATE_DESCENT = Candidate(
     "coordinate descent",
     _coordinate_descent,
-    lambda sub, goal: CoordinateDescent(goal=goal, budget=_epochs(sub, CoordinateDescent)),
+    lambda sub, goal: CoordinateDescent(goal=goal, budget=_epoch_budget(sub, CoordinateDescent)),
 )
 MULTIPLIERS = Candidate(
     "method of multipliers",
     _multipliers,
-    lambda sub, goal: MethodOfMultipliers(goal=goal, budget=_epochs(sub, MethodOfMultipliers)),
+    lambda sub, goal: MethodOfMultipliers(
+        goal=goal, budget=_epoch_budget(sub, MethodOfMultipliers)
+    ),
 )
 FACTORISING = (
     Candidate("homotopy", _homotopy, lambda _, goal: Homotopy(goal=goal)),
@@ -159,7 +161,7 @@ def is_interpolating(n_active: int, problem: Problem) -> bool:
 def _may_factorise(whole: Problem, part: Problem) -> bool:
     """However long the SVD of a whole dense X takes, it is needed only once."""
     n, d = part.n, part.d
-    is_affordable = n * d <= MAX_DENSE_ENTRIES and SVD_COST * n * d * min(n, d) <= LONGEST_STEP
+    is_affordable = n * d <= MAX_DENSE_ENTRIES and SVD_COST * n * d * min(n, d) <= MAX_STEP_COST
     return is_affordable or (part is whole and not part.design.is_sparse)
 
 
@@ -174,7 +176,7 @@ def _suits_epochs(sub: Subproblem) -> bool:
 
 def _suits_gram(sub: Subproblem) -> bool:
     X, n, d = sub.problem.design, sub.problem.n, sub.problem.d
-    is_affordable = d * d <= MAX_DENSE_ENTRIES and X.n_stored * d <= LONGEST_STEP
+    is_affordable = d * d <= MAX_DENSE_ENTRIES and X.n_stored * d <= MAX_STEP_COST
     is_cheaper = not X.is_sparse or d * d <= SMALL_GRAM * n
     is_smooth = sub.lasso is not None and sub.lasso.has_smooth_rows
     would_stall = is_smooth and is_interpolating(sub.n_active, sub.problem)
@@ -185,9 +187,11 @@ def _successor(sub: Subproblem) -> Candidate | None:
     return next((x for x in FACTORISING if x.cost(sub) < math.inf), None)
 
 
-def _epochs(sub: Subproblem, kind: type[CoordinateDescent | MethodOfMultipliers]) -> int:
+def _epoch_budget(sub: Subproblem, kind: type[CoordinateDescent | MethodOfMultipliers]) -> int:
     """As many as cost what a tenfold fall of the gap would with the next method, and the change."""
     successor, expected = _successor(sub), max(sub.n_active, sub.n_violating)
-    digit = successor.cost(sub._replace(n_active=expected)) if successor else math.inf
-    change = sub.whole.design.n_stored * sub.whole.m
-    return clipped((digit + change) / kind.cost_of_epoch(sub.problem, expected), 1, MOST_EPOCHS)
+    successor_cost = successor.cost(sub._replace(n_active=expected)) if successor else math.inf
+    switching_cost = sub.whole.design.n_stored * sub.whole.m
+    return clipped(
+        (successor_cost + switching_cost) / kind.cost_of_epoch(sub.problem, expected), 1, MAX_EPOCHS
+    )

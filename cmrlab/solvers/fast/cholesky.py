@@ -6,16 +6,16 @@ import numpy as np
 
 from cmrlab.model.inputs import Array
 
-LIFTS = 0, 1e-14, 1e-12, 1e-10, 1e-7  # relative increases of the diagonal, tried in turn
+JITTERS = 0, 1e-14, 1e-12, 1e-10, 1e-7  # relative increases of the diagonal, tried in turn
 SMALL = 40  # up to this side NumPy is quick enough, and saves the time that SciPy takes to import
 BAND = 64  # rows, which is enough for products to run at full speed
 
 
 def cholesky(A: Array) -> Array:
     """L with LLᵀ = A. Where rounding has made A singular, its diagonal is raised a little."""
-    for share in LIFTS:
+    for jitter in JITTERS:
         with suppress(np.linalg.LinAlgError):
-            return np.linalg.cholesky(A * (1 + share * np.eye(A.shape[-1])) if share else A)
+            return np.linalg.cholesky(A * (1 + jitter * np.eye(A.shape[-1])) if jitter else A)
     raise np.linalg.LinAlgError("The matrix is not positive definite.")
 
 

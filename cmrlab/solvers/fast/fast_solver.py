@@ -7,9 +7,9 @@ from cmrlab.model.certificate import Certificate
 from cmrlab.solvers.goal import DEFAULT_GOAL, Goal
 
 # Costs are counted in multiplications by BLAS, of which one core makes about 2e10 in a second.
-LONGEST_STEP = 3e10  # `max_time` and Ctrl-C take effect only between steps
-LONGEST_KERNEL = 2e8  # for one call of compiled code, in which each takes several times as long
-PYTHON_STEP = 1e7  # what a step of a few hundred NumPy calls costs, however small its arrays
+MAX_STEP_COST = 3e10  # `max_time` and Ctrl-C take effect only between steps
+MAX_KERNEL_COST = 2e8  # for one call of compiled code, in which each takes several times as long
+PYTHON_OVERHEAD = 1e7  # what a step of a few hundred NumPy calls costs, however small its arrays
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Progress:
     def __init__(self, start: Certificate, budget: int) -> None:
         self.gap, self.budget, self.steps = start.gap, budget, 0
 
-    def note(self, point: Certificate, steps: int) -> None:
+    def record(self, point: Certificate, steps: int) -> None:
         self.steps += steps
         if point.gap <= self.gap * 0.1 ** max(self.steps / self.budget, 1):
             self.gap, self.steps = point.gap, 0

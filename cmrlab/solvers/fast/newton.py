@@ -24,22 +24,22 @@ from cmrlab.model.norms import column_norms, column_products, row_norms
 from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.cholesky import cholesky, inverse
-from cmrlab.solvers.fast.fast_solver import LONGEST_STEP, PYTHON_STEP, FastSolver
+from cmrlab.solvers.fast.fast_solver import MAX_STEP_COST, PYTHON_OVERHEAD, FastSolver
 from cmrlab.solvers.fast.group_lasso import group_lasso
 
-MOST_STEPS, MOST_IDLE_STEPS = 60, 4  # an idle step does not lower φ beyond rounding
-LEAST_SIGMA = 0.5  # K may be singular, so σ is kept as far from 0 as this share of tol allows
+MAX_STEPS, MAX_IDLE_STEPS = 60, 4  # an idle step does not lower φ beyond rounding
+MIN_SIGMA = 0.5  # K may be singular, so σ is kept as far from 0 as this share of tol allows
 VANISHING = 100  # times the least σ
-LEAST_ENTERING = 8  # rows at a step; beyond these, the support at most doubles
+MIN_ENTERING = 8  # rows at a step; beyond these, the support at most doubles
 # The Hessian's diagonal is raised by a share of the slopes. After a full step that share falls, or
 # it would hide the flat valleys between twin features.
-MOST_DAMPING, LEAST_DAMPING, RELAXED, TIGHTENED = 0.01, 1e-11, 0.01, 30
-MOST_FALL = 0.1  # of σ in one step, while there are too few rows to fit Y
-SHORTER, MOST_TRIALS, ROUNDING = 1 / 3, 8, 1e-13  # of the line search
-BOLD_GUESSES, MOST_GUESSES = 12, 40  # at which bounds hold; mostly five are enough
-EIGEN = 20  # the cost of an eigendecomposition, over the cube of its side
-ENTRY = 50  # the cost of forming one entry for a product
-ALIKE = 1e-9  # inverses that differ by less are formed once
+MAX_DAMPING, MIN_DAMPING, DAMPING_DECREASE, DAMPING_INCREASE = 0.01, 1e-11, 0.01, 30
+MIN_SIGMA_RATIO = 0.1  # of σ in one step, while there are too few rows to fit Y
+BACKTRACKING, MAX_BACKTRACKS, ROUNDING = 1 / 3, 8, 1e-13  # of the line search
+BLOCK_PIVOTS, MAX_PIVOTS = 12, 40  # at which bounds hold; mostly five are enough
+EIGEN_COST = 20  # the cost of an eigendecomposition, over the cube of its side
+ENTRY_COST = 50  # the cost of forming one entry for a product
+SAME_INVERSE = 1e-9  # inverses that differ by less are formed once
 BATCH = 50_000  # entries that are formed at a time, so that they stay in the cache
 
 
@@ -48,51 +48,55 @@ class Newton(FastSolver):
     @staticmethod
     def cost_of_digit(problem: Problem, active: int) -> float:
         """A quarter of a step's; infinite if a step would take too long."""
-        step = _cost_of_step(problem, min(problem.d, 1.2 * active + LEAST_ENTERING))
-        return step / 4 if step <= LONGEST_STEP else math.inf
+        step = _cost_of_step(problem, min(problem.d, 1.2 * active + MIN_ENTERING))
+        return step / 4 if step <= MAX_STEP_COST else math.inf
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
-        lam, Y, given = problem.lam, problem.Y, group_lasso(problem).sigma
-        share = LEAST_SIGMA * self.goal.tol / problem.m
-        least = np.full(problem.m, share * start.objective)
-        sigma = np.maximum(column_norms(start.primal.residual), least)
-        if given is not None:
-            sigma = given
+        lam, Y, given_sigma = problem.lam, problem.Y, group_lasso(problem).sigma
+        share = MIN_SIGMA * self.goal.tol / problem.m
+        min_sigma = np.full(problem.m, share * start.objective)
+        sigma = np.maximum(column_norms(start.primal.residual), min_sigma)
+        if given_sigma is not None:
+            sigma = given_sigma
         rows, values = start.primal.support, start.B[start.primal.support]
         X = problem.design.columns(rows).dense() / lam
         at, idle_steps = _Ridge(rows, X, Y, lam * row_norms(values, 2), sigma), 0
-        damping = MOST_DAMPING
+        damping = MAX_DAMPING
         with suppress(np.linalg.LinAlgError):
-            for _ in range(MOST_STEPS):
+            for _ in range(MAX_STEPS):
                 primal = at.primal(problem, at.U)
-                if given is None and (vanishes := at.sigma < VANISHING * least).any():
+                if given_sigma is None and (vanishes := at.sigma < VANISHING * min_sigma).any():
                     # The residual is σU, which only the bound on σ keeps from 0. Fit that too.
                     closer = at.primal(problem, at.U + at.solve(vanishes * primal.residual))
                     primal = min(primal, closer, key=lambda point: point.objective)
                 yield (point := Certificate(primal, DualPoint.of(problem, at.U)))
 
-                if given is None:
-                    least = np.minimum(least, share * at.phi)
+                if given_sigma is None:
+                    min_sigma = np.minimum(min_sigma, share * at.phi)
                 ratios = point.dual.kkt_ratios.copy()
                 ratios[at.rows] = np.inf
-                size = min(int(np.count_nonzero(ratios > 1)), 2 * len(at.rows) + LEAST_ENTERING)
-                if _cost_of_step(problem, size) > LONGEST_STEP:
+                size = min(int(np.count_nonzero(ratios > 1)), 2 * len(at.rows) + MIN_ENTERING)
+                if _cost_of_step(problem, size) > MAX_STEP_COST:
                     return
                 rows = np.sort(np.argsort(-ratios)[:size])
                 X = problem.design.columns(rows).dense() / lam
                 before = at
-                at, was_full = _step(at, rows, X, least if given is None else None, damping)
-                damping = min(damping * (RELAXED if was_full else TIGHTENED), MOST_DAMPING)
-                damping = max(damping, LEAST_DAMPING)
+                at, was_full = _step(
+                    at, rows, X, min_sigma if given_sigma is None else None, damping
+                )
+                damping = min(
+                    damping * (DAMPING_DECREASE if was_full else DAMPING_INCREASE), MAX_DAMPING
+                )
+                damping = max(damping, MIN_DAMPING)
                 idle_steps += not at.phi < before.phi * (1 - ROUNDING)
-                if at is before or idle_steps > MOST_IDLE_STEPS:
+                if at is before or idle_steps > MAX_IDLE_STEPS:
                     return
 
 
 def _cost_of_step(problem: Problem, w: float) -> float:
     n, r = problem.n, min(problem.n, w)
-    hessian = problem.m * r * w * (w / 2 + ENTRY) + 3 * n * w * w
-    return PYTHON_STEP + hessian + 2 * (w + problem.m) ** 3 + EIGEN * r**3
+    hessian = problem.m * r * w * (w / 2 + ENTRY_COST) + 3 * n * w * w
+    return PYTHON_OVERHEAD + hessian + 2 * (w + problem.m) ** 3 + EIGEN_COST * r**3
 
 
 class _Ridge:
@@ -131,7 +135,7 @@ class _Ridge:
             H.flat[:: w + m + 1] *= 1 + ROUNDING  # what follows may cancel nearly all of it
         # Responses that have the same σ share the middle factor.
         same = self.sigma.argmin()
-        alike = abs(self.omega / self.omega[:, [same]] - 1).max(axis=0, initial=0) <= ALIKE
+        alike = abs(self.omega / self.omega[:, [same]] - 1).max(axis=0, initial=0) <= SAME_INVERSE
         H[:w, :w] += (T.T @ (self.omega[:, [same]] * T)) * (G[:, alike] @ G[:, alike].T)
         others, step = np.flatnonzero(~alike), max(BATCH // max(T.size, 1), 1)
         for some in (others[k : k + step] for k in range(0, len(others), step)):
@@ -145,7 +149,7 @@ class _Ridge:
 
 
 def _step(
-    at: _Ridge, rows: Indices, X: Array, least: Array | None, damping: float
+    at: _Ridge, rows: Indices, X: Array, min_sigma: Array | None, damping: float
 ) -> tuple[_Ridge, bool]:
     """To a lower φ in x = (t, σ), if one is found, and whether the whole step was taken.
 
@@ -154,48 +158,48 @@ def _step(
     G, w = X.T @ at.U, len(rows)
     x = np.concatenate([np.zeros(w), at.sigma])
     x[np.searchsorted(rows, at.rows)] = at.t
-    low = np.concatenate([np.zeros(w), at.sigma if least is None else least])
-    if least is not None and at.is_tall:
-        low[w:] = np.maximum(least, MOST_FALL * at.sigma)
+    low = np.concatenate([np.zeros(w), at.sigma if min_sigma is None else min_sigma])
+    if min_sigma is not None and at.is_tall:
+        low[w:] = np.maximum(min_sigma, MIN_SIGMA_RATIO * at.sigma)
     size = np.concatenate([row_norms(G, 2), column_norms(at.U)])
-    slope = (1 - size**2) / 2
-    free = np.flatnonzero(((x > low) | (slope < 0)) & (size > 0))
-    free = free[free < w] if least is None else free
+    gradient = (1 - size**2) / 2
+    free = np.flatnonzero(((x > low) | (gradient < 0)) & (size > 0))
+    free = free[free < w] if min_sigma is None else free
     if not len(free):
         return at, False
     H = at.hessian(X, G)[free][:, free]
-    H.flat[:: len(H) + 1] *= 1 + LEAST_DAMPING + damping * min(abs(slope[free]).max(), 1)
+    H.flat[:: len(H) + 1] *= 1 + MIN_DAMPING + damping * min(abs(gradient[free]).max(), 1)
     W = inverse(cholesky(H))
     H_inverse = W.T @ W
 
     # Along one variable 1/size is linear, so this bolder slope would get there in a single step.
-    for guide in np.where(size > 1, size**2 * (1 - size), slope), slope:
+    for model_gradient in np.where(size > 1, size**2 * (1 - size), gradient), gradient:
         move = np.zeros(len(x))
-        move[free] = _minimise_above(H_inverse, guide[free], (low - x)[free])
-        for trial in range(MOST_TRIALS if slope @ move < 0 else 0):
-            y = np.maximum(x + SHORTER**trial * move, low)
-            there = _Ridge(rows, X, at.Y, y[:w], y[w:])
-            if there.phi <= at.phi * (1 + ROUNDING) + 1e-4 * slope @ (y - x):
-                return there, trial == 0
+        move[free] = _solve_bounded_qp(H_inverse, model_gradient[free], (low - x)[free])
+        for trial in range(MAX_BACKTRACKS if gradient @ move < 0 else 0):
+            y = np.maximum(x + BACKTRACKING**trial * move, low)
+            candidate = _Ridge(rows, X, at.Y, y[:w], y[w:])
+            if candidate.phi <= at.phi * (1 + ROUNDING) + 1e-4 * gradient @ (y - x):
+                return candidate, trial == 0
     return at, False
 
 
-def _minimise_above(H_inverse: Array, slope: Array, low: Array) -> Array:
+def _solve_bounded_qp(H_inverse: Array, gradient: Array, low: Array) -> Array:
     """The minimum of the quadratic model above its bounds, by guessing which of them hold.
 
     A guess is wrong where a bound is broken, or pulls. Mending all of those at once may go round
     in a circle. Mending only the last, which is Murty's rule, cannot.
     """
-    unbounded = -H_inverse @ slope
-    pinned = unbounded < low
-    for guess in range(MOST_GUESSES):
-        at = np.flatnonzero(pinned)
-        push = np.linalg.solve(H_inverse[np.ix_(at, at)], (low - unbounded)[at])
-        move = unbounded + push @ H_inverse[at]
+    unbounded = -H_inverse @ gradient
+    is_active = unbounded < low
+    for pivot in range(MAX_PIVOTS):
+        at = np.flatnonzero(is_active)
+        multipliers = np.linalg.solve(H_inverse[np.ix_(at, at)], (low - unbounded)[at])
+        move = unbounded + multipliers @ H_inverse[at]
         move[at] = low[at]
         is_wrong = move < low
-        is_wrong[at] = push < 0
+        is_wrong[at] = multipliers < 0
         if not len(wrong := np.flatnonzero(is_wrong)):
             break
-        pinned[wrong if guess < BOLD_GUESSES else wrong[-1]] ^= True
+        is_active[wrong if pivot < BLOCK_PIVOTS else wrong[-1]] ^= True
     return np.maximum(move, low)

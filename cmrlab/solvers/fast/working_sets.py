@@ -25,21 +25,25 @@ from cmrlab.solvers.goal import DEFAULT_GOAL, Goal
 from cmrlab.solvers.protocol import Annotated
 from cmrlab.solvers.reductions.rows import SomeRows
 
-MOST_WORKING_SETS = 200
-MOST_INNER_STEPS = 20_000
-LEAST_GROWTH = 1 / 8  # of the set at each step, so that it soon holds every row
-MOST_OF_X = 0.6  # past this share, take the whole X, which keeps its factorisations along a path
-MOST_OF_SPARSE_X = 0.1  # of its entries; once the active columns hold more, a set saves little
+MAX_WORKING_SETS = 200
+MAX_INNER_STEPS = 20_000
+MIN_GROWTH = 1 / 8  # of the set at each step, so that it soon holds every row
+MAX_SHARE_OF_X = (
+    0.6  # past this share, take the whole X, which keeps its factorisations along a path
+)
+MAX_SHARE_OF_SPARSE_X = 0.1  # of its entries; once the active columns hold more, a set saves little
 # Spare rows may save a further step. There are as many as keep the costs of their Gram matrix and
 # of their coordinate descent well below that of one product XᵀU.
-LEAST_SPARE = 10
+MIN_SPARE = 10
 GRAM_SHARE = 1 / 625
 EPOCH_SHARE = 1 / 64
 CHEAP_SET = 1 / 20  # of X; a set whose size squared is less is always solved to full accuracy
 INCOMPLETE_GAIN = 100  # a set that may miss active rows need only divide the gap by this
-FURTHER = 1000  # where a response is hidden, we aim at a gap this many times below what it needs
-COMFORTABLE = 100  # a gap that solvers reach easily, over the relative rounding error of F
-REACHABLE = 8  # the least gap that they reach at all, likewise
+HIDDEN_RESPONSE_FACTOR = (
+    1000  # where a response is hidden, we aim at a gap this many times below what it needs
+)
+EASY_GAP = 100  # a gap that solvers reach easily, over the relative rounding error of F
+MIN_GAP = 8  # the least gap that they reach at all, likewise
 
 
 @dataclass(frozen=True)
@@ -56,16 +60,16 @@ class WorkingSets:
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Annotated]:
         point, size, is_complete = start, 0, True
         stalled: set[Candidate] = set()  # since a set was last solved
-        tame = without_outliers(problem)
-        if tame and hidden_responses.limit(start.primal, self.goal.tol):
+        winsorised = without_outliers(problem)
+        if winsorised and hidden_responses.limit(start.primal, self.goal.tol):
             # Huge outliers cost digits, and cutting them back seldom moves the optimum.
             best, _ = run_inner(
-                tame, self, Certificate.at_start(tame), self.goal, MOST_WORKING_SETS
+                winsorised, self, Certificate.at_start(winsorised), self.goal, MAX_WORKING_SETS
             )
             point = Certificate.within_run(problem, best.B, best.U)
             yield Annotated(point.primal, point.dual, "winsorising", problem.d)
         while True:
-            at_least = size + int(LEAST_GROWTH * size) + 1
+            at_least = size + int(MIN_GROWTH * size) + 1
             if _needs_every_row(point.primal, has_stalled=bool(stalled) and not is_complete):
                 at_least = problem.d
             rows, is_complete = _choose_rows(point, at_least)
@@ -81,7 +85,7 @@ class WorkingSets:
                 return
             candidate, solver = choice
             part = working_set.reduced
-            best, converged = run_inner(part, solver, inner_start, goal, MOST_INNER_STEPS)
+            best, converged = run_inner(part, solver, inner_start, goal, MAX_INNER_STEPS)
             # ADMM and APG only pause, so that the set is renewed. They go on while the gap halves.
             if converged:
                 stalled.clear()
@@ -106,7 +110,9 @@ def _tolerance(point: Certificate, tol: float) -> float:
     if not (limit := hidden_responses.limit(point.primal, tol)):
         return tol
     needed, floor = limit.gap / point.objective, rounding.relative_error(point.primal.problem)
-    return min(tol, max(needed / FURTHER, min(needed, COMFORTABLE * floor), REACHABLE * floor))
+    return min(
+        tol, max(needed / HIDDEN_RESPONSE_FACTOR, min(needed, EASY_GAP * floor), MIN_GAP * floor)
+    )
 
 
 def _needs_every_row(point: PrimalPoint, has_stalled: bool) -> bool:
@@ -120,7 +126,9 @@ def _needs_every_row(point: PrimalPoint, has_stalled: bool) -> bool:
         return False
     if not has_stalled and not (problem.m > 1 and 1 < problem.p < math.inf):
         return False
-    is_heavy = X.is_sparse and X.columns(point.support).n_stored > MOST_OF_SPARSE_X * X.n_stored
+    is_heavy = (
+        X.is_sparse and X.columns(point.support).n_stored > MAX_SHARE_OF_SPARSE_X * X.n_stored
+    )
     return is_heavy or candidates.is_interpolating(len(point.support), problem)
 
 
@@ -135,8 +143,8 @@ def _choose_rows(point: Certificate, at_least: int) -> tuple[Indices, bool]:
     n_kept = int(np.count_nonzero(ratios == np.inf))
     violators = int(np.count_nonzero(ratios > 1)) - n_kept
     affordable = min(GRAM_SHARE * problem.design.n_stored, EPOCH_SHARE * d * problem.m)
-    size = max(n_kept + min(violators, n_kept) + LEAST_SPARE + int(math.sqrt(affordable)), at_least)
-    if size > MOST_OF_X * d:
+    size = max(n_kept + min(violators, n_kept) + MIN_SPARE + int(math.sqrt(affordable)), at_least)
+    if size > MAX_SHARE_OF_X * d:
         return np.arange(d), True
     rows = np.sort(np.argpartition(ratios, d - size)[d - size :])
     return kkt.whole_blocks(problem, rows), size >= n_kept + violators

@@ -18,7 +18,7 @@ from cmrlab.model.problem import Problem, require_problem
 from cmrlab.solvers.protocol import Pair
 
 FIXED_POINT = 1e-12  # the exact B-step ends once an inner step moves B by this share
-MOST_INNER_STEPS = 2_000
+MAX_INNER_STEPS = 2_000
 
 BStep = Literal["exact", "linearized", "backtracking"]
 
@@ -108,7 +108,7 @@ def exact_step(problem: Problem, B: Array, Y_tilde: Array, rho: float) -> Array:
     restarted whenever it points uphill (O'Donoghue and Candès, 2015).
     """
     eta, V, t = 1 / problem.gamma, B, 0
-    for _ in range(MOST_INNER_STEPS):
+    for _ in range(MAX_INNER_STEPS):
         B_old, (B, _) = B, linearized_step(problem, V, problem.times(V) - Y_tilde, rho, eta, eta)
         if norm(B - V) <= FIXED_POINT * norm(B):
             break

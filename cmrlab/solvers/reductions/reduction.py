@@ -14,7 +14,7 @@ from cmrlab.solvers.driver import run_inner
 from cmrlab.solvers.goal import Goal
 from cmrlab.solvers.protocol import Pair, Solver
 
-MOST_STEPS = 100_000  # of a run on a reduced problem
+MAX_STEPS = 100_000  # of a run on a reduced problem
 
 
 class Reduction:
@@ -53,5 +53,5 @@ class OnReduced:
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
         there = self.start.primal.problem
-        best, _ = run_inner(there, self.solver, self.start, self.goal, MOST_STEPS)
+        best, _ = run_inner(there, self.solver, self.start, self.goal, MAX_STEPS)
         yield self.reduction.lift_certificate(best)

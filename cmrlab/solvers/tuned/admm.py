@@ -20,10 +20,10 @@ from cmrlab.solvers.tuned.coordinates import Rotated, Unrotated
 
 RHO_RANGE = 1e-2, 1e9  # of its start; a vanishing residual would drive ρ_k to infinity
 TAU_RANGE = 1e-6, 1e9
-LEAST_SHARE = 1e-3  # a response counts as at least this share of the longest
-FIRST_EPOCH = 5  # steps between two changes of ρ and τ
-EPOCH_GROWTH = 1.3  # the changes must become rare, or the iteration might not converge
-MOST_CHANGE = 5  # of a penalty, at a time
+MIN_SHARE = 1e-3  # a response counts as at least this share of the longest
+FIRST_PERIOD = 5  # steps between two changes of ρ and τ
+PERIOD_GROWTH = 1.3  # the changes must become rare, or the iteration might not converge
+MAX_CHANGE = 5  # of a penalty, at a time
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,16 @@ class TunedADMM:
         V = reduced.transpose_times(U)
         R, U = samples.forward(reduced.residual(Z)), samples.forward(U)
         anderson = Anderson(R.size + Z.size, self.memory)
-        for epoch in count():
+        for period in count():
             rho.rebalance(R, U)
             tau.rebalance(Z, V)
-            anderson.forget()  # the map has changed
+            anderson.restart()  # the map has changed
             a, b = R + U / rho.value, Z + V / tau.value
             weight = np.sqrt(rho.value / tau.value)  # in this metric the map is a contraction
             ridge = tau.value + rho.value * s**2
             x = _joined(weight * a, b)
 
-            for _ in range(max(FIRST_EPOCH, int(EPOCH_GROWTH**epoch))):
+            for _ in range(max(FIRST_PERIOD, int(PERIOD_GROWTH**period))):
                 # The B-step: project (R − U/ρ, Z − V/τ) on XB + R = Y.
                 R_0, B_0 = 2 * R - a, 2 * Z - b
                 along = samples.along(R_0)
@@ -96,7 +96,7 @@ def _first_penalties(problem: Problem, longest_column: float) -> tuple["_Penalty
     """Each is about the size of its multiplier over the size of its variable."""
     start, is_by_columns = problem.start, isinstance(problem.model.loss, ColumnSeparable)
     R_sizes, U_sizes = (
-        np.maximum(sizes, LEAST_SHARE * sizes.max() or 1.0)
+        np.maximum(sizes, MIN_SHARE * sizes.max() or 1.0)
         for sizes in (start.norms, column_norms(start.U))
     )
     rho = U_sizes / R_sizes if is_by_columns else 1 / default_prox_step(problem)
@@ -120,7 +120,7 @@ class _Penalty:
             with np.errstate(divide="ignore", invalid="ignore"):
                 ratio = length(dual - self.last[1]) / length(primal - self.last[0])
             halfway = np.where(ratio >= 0, np.sqrt(ratio * self.value), self.value)  # 0/0 stays
-            low = np.maximum(self.value / MOST_CHANGE, self.low)
-            high = np.minimum(self.value * MOST_CHANGE, self.high)
+            low = np.maximum(self.value / MAX_CHANGE, self.low)
+            high = np.minimum(self.value * MAX_CHANGE, self.high)
             self.value = np.minimum(np.maximum(halfway, low), high)[()]
         self.last = primal, dual

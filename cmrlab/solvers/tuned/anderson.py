@@ -20,17 +20,17 @@ class Anderson:
         self.stored = 0
         self.relative_residual = math.inf  # ‖T(x) − x‖/‖T(x)‖ at the last x
 
-    def forget(self) -> None:
+    def restart(self) -> None:
         self.stored = 0
 
     def next_point(self, x: Array, image: Array) -> Array:
         """Where to evaluate T next, given that T(x) = image."""
         memory, residual = len(self.gram), image - x
         size, previous = residual @ residual, (self.stored - 1) % memory
-        reach = np.sqrt(image @ image)
-        self.relative_residual = float(np.sqrt(size) / reach) if reach else 0.0
+        image_norm = np.sqrt(image @ image)
+        self.relative_residual = float(np.sqrt(size) / image_norm) if image_norm else 0.0
         if self.stored > 1 and not size <= self.gram[previous, previous]:
-            self.forget()
+            self.restart()
             return self.images[previous].copy()
 
         new, self.stored = self.stored % memory, self.stored + 1
@@ -46,10 +46,10 @@ class Anderson:
         try:
             weights = np.linalg.solve(curvature, slope)
         except np.linalg.LinAlgError:  # the residuals are so small that the ridge underflows
-            self.forget()
+            self.restart()
             return image
         weights[new] -= weights.sum()
         jump = weights @ self.images[:k]
         # Far from the answer the residual may level off, so it would not show a wild jump.
         length = np.sqrt(jump @ jump)
-        return image + (jump if length <= reach else jump * (reach / length))
+        return image + (jump if length <= image_norm else jump * (image_norm / length))

@@ -55,7 +55,7 @@ class TunedAPG:
 
             if np.vdot(move, B - B_old) < 0:  # the momentum points against the step
                 t = 0
-            if _bias_leads(problem, B, R, U, U_V, G):
+            if _bias_dominates(problem, B, R, U, U_V, G):
                 # A smaller μ gains more from each move of C, but takes longer to earn one.
                 factor = 1 / 2 if age < QUICK else 2 if age > SLOW else 1
                 C, mu, eta, t, age = U, factor * mu, factor * eta, 0, 0
@@ -64,7 +64,7 @@ class TunedAPG:
             V, R_V = B + momentum * (B - B_old), R + momentum * (R - R_old)
 
 
-def _bias_leads(problem: Problem, B: Array, R: Array, U: Array, U_V: Array, G: Array) -> bool:
+def _bias_dominates(problem: Problem, B: Array, R: Array, U: Array, U_V: Array, G: Array) -> bool:
     """Whether the bias at B is more than half of the gap that U_V leaves, where G = XᵀU_V."""
     if (scale := duality.dual_scale(problem, U_V, G)) >= NEARLY_FEASIBLE:
         return False

@@ -254,7 +254,7 @@ def test_admm_is_certified_only_when_that_is_likely_to_pass():
 def test_admm_looks_at_the_clock_between_its_certificates(monkeypatch):
     looks = count()
     monkeypatch.setattr("cmrlab.solvers.goal.perf_counter", lambda: next(looks))
-    monkeypatch.setattr("cmrlab.solvers.fast.admm.LONGEST_INTERVAL", 10**9)
+    monkeypatch.setattr("cmrlab.solvers.fast.admm.MAX_INTERVAL", 10**9)
     s = cmrlab.solve(
         gaussian_problem(fraction=0.05), SeldomCertifiedADMM(goal=Goal(deadline=7)), max_time=7
     )

@@ -17,12 +17,12 @@ from cmrlab.model.design_input import as_design
 from cmrlab.model.projected import Projected
 from cmrlab.solvers.fast import batch
 from cmrlab.solvers.fast.coordinate_descent.gram import CoordinateDescent, GramEpochs
-from cmrlab.solvers.fast.coordinate_descent.kernels import by_dense_columns
+from cmrlab.solvers.fast.coordinate_descent.kernels import dense_epoch
 from cmrlab.solvers.fast.coordinate_descent.multipliers import MethodOfMultipliers
 from cmrlab.solvers.fast.homotopy.stages import Homotopy
 from cmrlab.solvers.fast.interior_point.central_path import InteriorPoint
 from cmrlab.solvers.fast.interior_point.refit import refit
-from cmrlab.solvers.fast.newton import Newton, _minimise_above
+from cmrlab.solvers.fast.newton import Newton, _solve_bounded_qp
 from cmrlab.solvers.goal import Goal
 
 HARD = Family(condition=1e4, least_lam=0.001, spread=1e4, noise=(0, 0.5, 0.1, 1e-3))
@@ -95,7 +95,7 @@ def test_woodburys_identity_serves_large_systems_with_exact_zeros(p, exchanges_r
 def test_correctors_save_interior_point_steps_where_rows_have_corners(monkeypatch):
     problem = gaussian_problem(n=40, d=120, m=12, fraction=0.01, p=np.inf)
     corrected = cmrlab.solve(problem, InteriorPoint()).n_iter
-    monkeypatch.setattr("cmrlab.solvers.fast.interior_point.central_path.MOST_CORRECTORS", 0)
+    monkeypatch.setattr("cmrlab.solvers.fast.interior_point.central_path.MAX_CORRECTORS", 0)
     assert corrected < 0.9 * cmrlab.solve(problem, InteriorPoint()).n_iter
 
 
@@ -137,7 +137,7 @@ def test_rows_that_share_a_pass_move_as_they_would_one_by_one(count):
     def swept(passes):
         MT, B, settings = Y.T.copy(), np.zeros((30, 4)), ((X**2).sum(axis=0), np.ones(4), 30.0, 2.0)
         for rows in passes:
-            by_dense_columns(X.T.copy(), MT, B, *settings, rows)
+            dense_epoch(X.T.copy(), MT, B, *settings, rows)
         np.testing.assert_allclose(MT.T, Y - X @ B, atol=1e-10)
         return B
 
@@ -151,7 +151,7 @@ def test_newtons_step_is_the_least_of_its_model_above_the_bounds():
     for _ in range(300):  # on a few of these, mending every guess at once goes round in a circle
         A = np.geomspace(1, 0.03, 6)[:, None] * rng.normal(size=(6, 6))
         y, low = rng.normal(size=6), -0.1 * rng.random(6)
-        move = _minimise_above(np.linalg.inv(A.T @ A), -A.T @ y, low)
+        move = _solve_bounded_qp(np.linalg.inv(A.T @ A), -A.T @ y, low)
         np.testing.assert_allclose(move, low + optimize.nnls(A, y - A @ low)[0], atol=1e-6)
 
 
@@ -200,7 +200,7 @@ def test_sweeps_follow_a_sparse_x_that_is_centred_without_being_filled(method):
 @pytest.mark.parametrize("loss", [losses.Calibrated(), losses.Squared([1, 2, 3])], ids=repr)
 @pytest.mark.parametrize("sweeps", [4, 1000])
 def test_a_batch_names_just_the_lams_that_it_has_not_proved(p, loss, sweeps, monkeypatch):
-    monkeypatch.setattr(batch, "MOST_EPOCHS", sweeps)
+    monkeypatch.setattr(batch, "MAX_EPOCHS", sweeps)
     problem = Problem(*cmrlab.datasets.simulated(60, 8, 3), 1.0, p, loss=loss)
     lams = cmrlab.lambda_grid(1.01 * problem.lambda_max, 12, 1e-3)
     path, unproved = batch.solve(problem, lams, Goal(1e-6))

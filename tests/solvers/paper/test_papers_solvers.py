@@ -131,7 +131,7 @@ def test_the_exact_step_is_fista_with_restarts(monkeypatch):
     problem = Problem(np.diag([0.5, 1]), [1, 1], 1e-30)
     error, ahead, t, restarts = 2.0, 2.0, 0, 0
     for steps in range(1, 26):
-        monkeypatch.setattr(admm, "MOST_INNER_STEPS", steps)
+        monkeypatch.setattr(admm, "MAX_INNER_STEPS", steps)
         B = admm.exact_step(problem, np.zeros((2, 1)), problem.Y, 1.0)
         before, error = error, 0.75 * ahead
         assert 2 - B[0, 0] == pytest.approx(error, abs=1e-13)

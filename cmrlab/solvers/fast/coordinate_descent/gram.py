@@ -18,21 +18,21 @@ from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.norms import column_norms
 from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.fast.fast_solver import LONGEST_STEP, FastSolver, Progress, clipped
+from cmrlab.solvers.fast.fast_solver import MAX_STEP_COST, FastSolver, Progress, clipped
 from cmrlab.solvers.fast.group_lasso import group_lasso
 
 # A step makes twice as many epochs as the last, since each has to gather its momentum anew.
 FIRST_EPOCHS = 64
-MOST_EPOCHS = 512
-MOST_BUDGETS = 2  # a step makes no more epochs than this multiple of the budget
+MAX_EPOCHS = 512
+MAX_BUDGETS = 2  # a step makes no more epochs than this multiple of the budget
 ORDERS = 32  # random orders of the rows, which are used in turn
 LOOP_COST = 3  # of a multiplication in a compiled loop
 ROW_COST = 600  # of updating a row
 ENTRY_COST = 100  # of each of its entries
 POWER_COST = 2000  # of an entry, if p is not 1, 2 or ∞
-LEAST_SIGMA = 1e-7, 1e-100  # of ‖Y_k‖, and outright: an update divides by σ_k
+MIN_SIGMA = 1e-7, 1e-100  # of ‖Y_k‖, and outright: an update divides by σ_k
 VANISHED = 1e-6  # of ‖Y_k‖; coordinate descent cannot leave the kink at a zero residual
-LEAST_MOVE = 1e-15  # below this, a move is rounding
+MIN_MOVE = 1e-15  # below this, a move is rounding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,10 +52,12 @@ class CoordinateDescent(FastSolver):
         point, progress = start, Progress(start, self.budget)
         target = self.goal.aim or self.goal.tol  # the gap is looked at once no move is larger
         gram, vanished = GramEpochs(problem), VANISHED * problem.start.norms
-        most = clipped(LONGEST_STEP / 10 / self.cost_of_epoch(problem, problem.d), 1, MOST_EPOCHS)
-        most = min(most, MOST_BUDGETS * self.budget)
-        count = min(FIRST_EPOCHS, most)
-        while not progress.has_stalled and target > LEAST_MOVE:
+        max_count = clipped(
+            MAX_STEP_COST / 10 / self.cost_of_epoch(problem, problem.d), 1, MAX_EPOCHS
+        )
+        max_count = min(max_count, MAX_BUDGETS * self.budget)
+        count = min(FIRST_EPOCHS, max_count)
+        while not progress.has_stalled and target > MIN_MOVE:
             # Starting from the true residual each time keeps rounding from building up.
             B, R = np.array(point.B, order="C"), point.primal.residual
             C = np.ascontiguousarray(problem.design.transpose_times(R).T)
@@ -68,19 +70,19 @@ class CoordinateDescent(FastSolver):
             if move <= target:  # the gap is larger than the moves suggested
                 target = move / 10
             else:
-                progress.note(point, count)
-                count = min(2 * count, most)
+                progress.record(point, count)
+                count = min(2 * count, max_count)
 
 
 class GramEpochs:
     """The Gram matrix and the loss, laid out for the kernel."""
 
     def __init__(self, problem: Problem) -> None:
-        from cmrlab.solvers.fast.coordinate_descent.kernels import by_gram  # loads numba
+        from cmrlab.solvers.fast.coordinate_descent.kernels import gram_epochs  # loads numba
 
         sigma, self.p = group_lasso(problem)
-        self.kernel, self.gram, self.is_calibrated = by_gram, problem.design.gram, sigma is None
-        least = LEAST_SIGMA[0] * problem.start.norms + LEAST_SIGMA[1]
+        self.kernel, self.gram, self.is_calibrated = gram_epochs, problem.design.gram, sigma is None
+        least = MIN_SIGMA[0] * problem.start.norms + MIN_SIGMA[1]
         self.least_sigma = least if sigma is None else sigma
 
     def run(self, B: Array, C: Array, r2: Array, lam: float, target: float, count: int) -> float:

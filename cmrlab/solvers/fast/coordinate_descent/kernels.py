@@ -13,19 +13,19 @@ from cmrlab.solvers.fast.compiler import helper, kernel
 
 # Easy problems are done in three sweeps. On the rest, longer steps save a third of the sweeps, and
 # any factor below 2 still descends.
-PLAIN_SWEEPS, LONG = 3, 1.5
+UNRELAXED_EPOCHS, OVER_RELAXATION = 3, 1.5
 # On collinear features momentum needs 3 to 10 times fewer sweeps, and on easy ones twice as many.
-# So it waits until the moves keep more than the share SLOW from one full sweep to the next. It also
-# magnifies the noise of the random order, which shorter steps damp.
-SLOW, SHORT = 0.3, 0.85
+# So it waits until the moves keep more than the share SLOW_RATE from one full sweep to the next. It
+# also magnifies the noise of the random order, which shorter steps damp.
+SLOW_RATE, UNDER_RELAXATION = 0.3, 0.85
 FULL_EVERY = 5  # sweeps; those between pass over the rows that stayed at zero
 # A root is found once a step is below this share. Its error is then the square of that, and it
 # vanishes as the sweeps settle, since each search starts from the old row.
-SETTLED, MOST_ROOT_STEPS = 1e-3, 50
+ROOT_TOL, MAX_ROOT_STEPS = 1e-3, 50
 
 
 @kernel
-def by_gram(
+def gram_epochs(
     gram: Array,
     C: Array,
     B: Array,
@@ -43,28 +43,30 @@ def by_gram(
     more. Once progress is slow, each starts from Nesterov's extrapolation of the last two.
     """
     (d, m), move, earlier_move = B.shape, np.inf, np.inf
-    c, change, spare, weight = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
-    B_old, C_old, moves = np.empty((d, m)), np.empty((m, d)), np.ones(d, np.bool_)
+    c, change, work, weight = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
+    B_old, C_old, is_active = np.empty((d, m)), np.empty((m, d)), np.ones(d, np.bool_)
     is_slow, t = False, 0  # t counts the sweeps since the momentum last pointed uphill
-    for sweep in range(count):
-        if sweep % FULL_EVERY == 0 and sweep:
-            is_slow, earlier_move = is_slow or move > SLOW * earlier_move, move
+    for epoch in range(count):
+        if epoch % FULL_EVERY == 0 and epoch:
+            is_slow, earlier_move = is_slow or move > SLOW_RATE * earlier_move, move
         if is_slow:
             _extrapolate(B, C, r2, B_old, C_old, max(t - 1, 0) / (t + 2))
         for k in range(m):
             weight[k] = 1 / (np.sqrt(r2[k]) if r2[k] > least_sigma[k] ** 2 else least_sigma[k])
-        visits_all = sweep % FULL_EVERY == 0 or not move > target
-        length = SHORT if is_slow else 1.0 if sweep < PLAIN_SWEEPS else LONG
-        move = downhill = 0.0
+        visits_all = epoch % FULL_EVERY == 0 or not move > target
+        omega = (
+            UNDER_RELAXATION if is_slow else 1.0 if epoch < UNRELAXED_EPOCHS else OVER_RELAXATION
+        )
+        move = progress = 0.0
         for place in range(d):
-            j = orders[sweep % len(orders), place]
-            if not (visits_all or moves[j]):
+            j = orders[epoch % len(orders), place]
+            if not (visits_all or is_active[j]):
                 continue
             for k in range(m):
                 c[k] = C[k, j]
-            moved = _move_row(B, j, c, gram[j, j] / length, weight, lam, p, change, spare)
-            moves[j] = moved != 0
-            if moves[j]:
+            moved = _update_row(B, j, c, gram[j, j] / omega, weight, lam, p, change, work)
+            is_active[j] = moved != 0
+            if is_active[j]:
                 move = max(move, moved)
                 for k in range(m):
                     step = change[k]
@@ -72,21 +74,21 @@ def by_gram(
                     for i in range(d):
                         C[k, i] -= gram[j, i] * step
                 for k in range(m if is_slow else 0):
-                    downhill += gram[j, j] * weight[k] * change[k] * (B[j, k] - B_old[j, k])
+                    progress += gram[j, j] * weight[k] * change[k] * (B[j, k] - B_old[j, k])
         if visits_all and not move > target:
             break
-        t = t + 1 if is_slow and downhill > 0 else int(is_slow)
+        t = t + 1 if is_slow and progress > 0 else int(is_slow)
     return move
 
 
 @helper
-def _extrapolate(B: Array, C: Array, r2: Array, B_old: Array, C_old: Array, share: float) -> None:
+def _extrapolate(B: Array, C: Array, r2: Array, B_old: Array, C_old: Array, beta: float) -> None:
     """Go on by this share of the way from B_old to B. The old arrays take the present values."""
     for k in range(len(C)):
         rise = 0.0
         for j in range(len(B)):
-            dB = share * (B[j, k] - B_old[j, k]) if share else 0.0
-            dC = share * (C[k, j] - C_old[k, j]) if share else 0.0
+            dB = beta * (B[j, k] - B_old[j, k]) if beta else 0.0
+            dC = beta * (C[k, j] - C_old[k, j]) if beta else 0.0
             rise -= dB * (2 * C[k, j] + dC)
             B_old[j, k], C_old[k, j] = B[j, k], C[k, j]
             B[j, k], C[k, j] = B[j, k] + dB, C[k, j] + dC
@@ -94,7 +96,7 @@ def _extrapolate(B: Array, C: Array, r2: Array, B_old: Array, C_old: Array, shar
 
 
 @kernel
-def by_dense_columns(
+def dense_epoch(
     XT: Array, MT: Array, B: Array, a: Array, weight: Array, lam: float, p: float, order: Indices
 ) -> float:
     """One sweep, given the transposes of X and M.
@@ -103,7 +105,7 @@ def by_dense_columns(
     changes. In between, each row corrects the c of those that follow it.
     """
     (m, n), move = MT.shape, 0.0
-    c, change, spare = np.empty((4, m)), np.empty((4, m)), np.empty(m)
+    c, change, work = np.empty((4, m)), np.empty((4, m)), np.empty(m)
     for first in range(0, len(order), 4):
         rows = order[first : first + 4]
         last = len(rows) - 1
@@ -117,7 +119,7 @@ def by_dense_columns(
             change[0, k] = change[1, k] = change[2, k] = change[3, k] = 0.0
         largest = 0.0
         for s, j in enumerate(rows):
-            moved = _move_row(B, j, c[s], a[j], weight, lam, p, change[s], spare)
+            moved = _update_row(B, j, c[s], a[j], weight, lam, p, change[s], work)
             largest = max(largest, moved)
             for t in range(s + 1, len(rows) if moved else 0):
                 overlap = 0.0
@@ -134,39 +136,39 @@ def by_dense_columns(
 
 
 @kernel
-def by_sparse_columns(
+def sparse_epoch(
     S: Any, M: Array, B: Array, a: Array, weight: Array, lam: float, p: float, order: Indices
 ) -> float:
     """One sweep, given a SparseDesign's compressed columns, t and u."""
     starts, samples, entries, t, u = S
     (n, m), move = M.shape, 0.0
-    c, change, spare = np.empty(m), np.empty(m), np.empty(m)
-    along, owed = np.zeros(m), np.zeros(m)
+    c, change, work = np.empty(m), np.empty(m), np.empty(m)
+    along, deferred = np.zeros(m), np.zeros(m)
     for i in range(n):
         for k in range(m):
             along[k] += u[i] * M[i, k]
     for j in order:  # the dense part of each update, u·owed, is added at the end
         for k in range(m):
-            c[k] = t[j] * (owed[k] - along[k])
+            c[k] = t[j] * (deferred[k] - along[k])
         for at in range(starts[j], starts[j + 1]):
             for k in range(m):
                 c[k] += entries[at] * M[samples[at], k]
-        moved = _move_row(B, j, c, a[j], weight, lam, p, change, spare)
+        moved = _update_row(B, j, c, a[j], weight, lam, p, change, work)
         if moved != 0:
             move = max(move, moved)
             for k in range(m):
-                owed[k] += t[j] * change[k]
+                deferred[k] += t[j] * change[k]
             for at in range(starts[j], starts[j + 1]):
                 for k in range(m):
                     M[samples[at], k] -= entries[at] * change[k]
     for i in range(n):
         for k in range(m):
-            M[i, k] += u[i] * owed[k]
+            M[i, k] += u[i] * deferred[k]
     return move
 
 
 @helper
-def _move_row(
+def _update_row(
     B: Array,
     j: int,
     c: Array,
@@ -175,7 +177,7 @@ def _move_row(
     lam: float,
     p: float,
     change: Array,
-    spare: Array,
+    work: Array,
 ) -> float:
     """Make row j the minimiser of Σ_k (h_k b_k²/2 − g_k b_k) + λ‖b‖_p.
 
@@ -198,13 +200,13 @@ def _move_row(
         for k in range(len(b)):
             b[k] = (g[k] - min(max(g[k], -lam), lam)) / (a * weight[k])
     elif p == 2:
-        _shrink_length(g, a, weight, lam, np.sqrt(old_squares))
+        _prox_2_norm(g, a, weight, lam, np.sqrt(old_squares))
     elif p == np.inf:
-        _cut_largest(g, a, weight, lam)
+        _prox_max_norm(g, a, weight, lam)
     else:
         for k in range(len(b)):
-            spare[k] = B[j, k]
-        _shrink_any_norm(g, a, weight, lam, p, spare)
+            work[k] = B[j, k]
+        _prox_p_norm(g, a, weight, lam, p, work)
 
     moved = 0.0
     for k in range(len(b)):
@@ -214,12 +216,12 @@ def _move_row(
 
 
 @helper
-def _shrink_length(g: Array, a: float, weight: Array, lam: float, t: float) -> None:
+def _prox_2_norm(g: Array, a: float, weight: Array, lam: float, t: float) -> None:
     """b_k = g_k·t/(h_k·t + λ), where t = ‖b‖₂ solves φ(t) = Σ g_k²/(h_k·t + λ)² = 1.
 
     1/√φ is concave and nearly linear, so Newton's method on it takes a step or two from the old t.
     """
-    for _ in range(MOST_ROOT_STEPS):
+    for _ in range(MAX_ROOT_STEPS):
         phi = slope = 0.0
         for k in range(len(g)):
             inverse = 1 / (a * weight[k] * t + lam)
@@ -228,14 +230,14 @@ def _shrink_length(g: Array, a: float, weight: Array, lam: float, t: float) -> N
             slope += term * inverse * weight[k]
         step = (np.sqrt(phi) - 1) * phi / (a * slope)
         t = max(t + step, 0.0)
-        if abs(step) <= SETTLED * t:
+        if abs(step) <= ROOT_TOL * t:
             break
     for k in range(len(g)):
         g[k] *= t / (a * weight[k] * t + lam)
 
 
 @helper
-def _cut_largest(g: Array, a: float, weight: Array, lam: float) -> None:
+def _prox_max_norm(g: Array, a: float, weight: Array, lam: float) -> None:
     """b is g/h, cut at the level t that solves Σ (|g_k| − h_k·t)₊ = λ.
 
     Newton's method is exact once it has found which entries are cut.
@@ -255,7 +257,7 @@ def _cut_largest(g: Array, a: float, weight: Array, lam: float) -> None:
 
 
 @helper
-def _shrink_any_norm(g: Array, a: float, weight: Array, lam: float, p: float, y: Array) -> None:
+def _prox_p_norm(g: Array, a: float, weight: Array, lam: float, p: float, y: Array) -> None:
     """|b_k| = t·x_k, where h_k·t·x_k + λ·z_k = |g_k| with z = x^(p−1), and t solves Σ x_k·z_k = 1.
 
     That sum falls as t grows. Newton's method finds t, from the old row, which comes in y. It
@@ -280,34 +282,34 @@ def _shrink_any_norm(g: Array, a: float, weight: Array, lam: float, p: float, y:
     for k in range(len(g)):
         y[k] *= scale
 
-    for _ in range(MOST_ROOT_STEPS):
+    for _ in range(MAX_ROOT_STEPS):
         total = slope = 0.0
         for k in range(len(g)):
             h = a * weight[k]
-            x, z = _split(abs(g[k]), h * t, lam, p, y[k])
+            x, z = _solve_entry(abs(g[k]), h * t, lam, p, y[k])
             total, y[k] = total + x * z, x if p > 2 else z
             if x * z > 0:
                 slope += h * x * x * z / (h * t * x + lam * (p - 1) * z)
         low, high = (t, high) if total > 1 else (low, t)
         step = (total ** (1 / min(p, q)) - 1) * total * min(p, q) / (p * slope)
         t = t + step if low <= t + step <= high else (low + high) / 2
-        if abs(step) <= SETTLED * t:
+        if abs(step) <= ROOT_TOL * t:
             break
     for k in range(len(g)):
-        g[k] = np.copysign(t * _split(abs(g[k]), a * weight[k] * t, lam, p, y[k])[0], g[k])
+        g[k] = np.copysign(t * _solve_entry(abs(g[k]), a * weight[k] * t, lam, p, y[k])[0], g[k])
 
 
 @helper
-def _split(g: float, ht: float, lam: float, p: float, y: float) -> tuple[float, float]:
+def _solve_entry(g: float, ht: float, lam: float, p: float, y: float) -> tuple[float, float]:
     """x and z with ht·x + λ·z = g, by Newton's method from y. Neither term can exceed g."""
     linear, curved, power = (ht, lam, p - 1) if p > 2 else (lam, ht, 1 / (p - 1))
     y, y_power = min(y, g / linear) if y > 0 else g / linear, 0.0
-    for _ in range(MOST_ROOT_STEPS if y > 0 else 0):
+    for _ in range(MAX_ROOT_STEPS if y > 0 else 0):
         y_power = y**power
         if curved * y_power > g:
             y, y_power = (g / curved) ** (1 / power), g / curved
         share = (linear * y + curved * y_power - g) / (linear * y + power * curved * y_power)
         y, y_power = y * (1 - share), y_power * (1 - power * share)
-        if abs(power * share) <= SETTLED:
+        if abs(power * share) <= ROOT_TOL:
             break
     return (y, y_power) if p > 2 else (y_power, y)

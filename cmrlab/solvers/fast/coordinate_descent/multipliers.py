@@ -14,16 +14,16 @@ from cmrlab.model.points import DualPoint, PrimalPoint
 from cmrlab.model.problem import Problem
 from cmrlab.model.projected import Projected
 from cmrlab.solvers.fast.coordinate_descent.gram import LOOP_COST, cost_of_row
-from cmrlab.solvers.fast.fast_solver import LONGEST_KERNEL, FastSolver, Progress, clipped
+from cmrlab.solvers.fast.fast_solver import MAX_KERNEL_COST, FastSolver, Progress, clipped
 from cmrlab.solvers.fast.group_lasso import group_lasso
 from cmrlab.solvers.reductions.rows import SomeRows
 from cmrlab.solvers.step_sizes import default_prox_step
 
 NEARLY_ACTIVE = 0.9  # the KKT ratio from which a row is updated
-LEAST_SHARE = 0.75  # of the chosen rows must be nearly active, or they are chosen again
-ROUND = 10  # epochs between two changes of μ
-MOST_CHANGE = 5  # the largest factor of such a change
-FREE_ROUNDS = 20  # after so many, the changes die away
+MIN_SHARE = 0.75  # of the chosen rows must be nearly active, or they are chosen again
+EPOCHS_PER_ROUND = 10  # epochs between two changes of μ
+MAX_CHANGE = 5  # the largest factor of such a change
+ADAPTIVE_ROUNDS = 20  # after so many, the changes die away
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class MethodOfMultipliers(FastSolver):
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
         from cmrlab.solvers.fast.coordinate_descent.kernels import FULL_EVERY  # loads numba
 
-        f, given, rng = problem.f, group_lasso(problem).sigma, np.random.default_rng(0)
+        f, given_sigma, rng = problem.f, group_lasso(problem).sigma, np.random.default_rng(0)
         point, progress, U, mu = start, Progress(start, self.budget), start.U, _first_mu(start)
         columns, rounds = None, 0
         while not progress.has_stalled:
@@ -56,7 +56,7 @@ class MethodOfMultipliers(FastSolver):
             B_old, U_old = columns.restrict(point.B, U)
             B, M = B_old.copy(), point.primal.residual + mu * U
             for epoch in range(columns.epochs):
-                sigma = np.maximum(column_norms(M), mu) if given is None else given + mu
+                sigma = np.maximum(column_norms(M), mu) if given_sigma is None else given_sigma + mu
                 visits_all = epoch % FULL_EVERY == 0 or not rounds  # at first, rows keep entering
                 visited = np.arange(len(B)) if visits_all else np.flatnonzero(B.any(axis=1))
                 M = columns.epoch(M, B, 1 / sigma, rng.permutation(visited))
@@ -64,14 +64,14 @@ class MethodOfMultipliers(FastSolver):
                 M += mu * (U - before)
             primal = columns.lift_primal(PrimalPoint.of(columns.reduced, B))
             yield (point := Certificate(primal, DualPoint.of(problem, U)))
-            progress.note(point, columns.epochs)
+            progress.record(point, columns.epochs)
 
             # Move μ towards the ratio of the primal move to the dual one: at first halfway, in
             # logarithm, and later ever less, or the changes might never let it settle.
             moves = column_norms(columns.reduced.column_norms[:, None] * (B - B_old))
             ratio = divide(moves, column_norms(U - U_old))
-            factor = np.where(ratio > 0, ratio / mu, 1).clip(MOST_CHANGE**-2, MOST_CHANGE**2)
-            mu, rounds = mu * factor ** (0.5 / (1 + (rounds / FREE_ROUNDS) ** 2)), rounds + 1
+            factor = np.where(ratio > 0, ratio / mu, 1).clip(MAX_CHANGE**-2, MAX_CHANGE**2)
+            mu, rounds = mu * factor ** (0.5 / (1 + (rounds / ADAPTIVE_ROUNDS) ** 2)), rounds + 1
 
 
 def _first_mu(start: Certificate) -> Any:
@@ -89,13 +89,17 @@ class _Columns(SomeRows):
         super().__init__(problem, rows)
         self.X, self.settings = self.reduced.design, (problem.lam, group_lasso(problem).p)
         self.squares = self.X.column_norms**2
-        self.epochs = clipped(ROUND * LONGEST_KERNEL / (self.X.n_stored * problem.m + 1), 1, ROUND)
+        self.epochs = clipped(
+            EPOCHS_PER_ROUND * MAX_KERNEL_COST / (self.X.n_stored * problem.m + 1),
+            1,
+            EPOCHS_PER_ROUND,
+        )
 
     def suits(self, ratios: Array) -> bool:
         """Whether it has every row that violates its KKT condition, and few far from it."""
         own = ratios[self.rows]
         is_whole = np.count_nonzero(own > 1) == np.count_nonzero(ratios > 1)
-        return bool(is_whole and np.count_nonzero(own > NEARLY_ACTIVE) >= LEAST_SHARE * len(own))
+        return bool(is_whole and np.count_nonzero(own > NEARLY_ACTIVE) >= MIN_SHARE * len(own))
 
     def epoch(self, M: Array, B: Array, weight: Array, order: Indices) -> Array:
         """Changes B, and returns the new M."""
@@ -103,9 +107,9 @@ class _Columns(SomeRows):
 
         rest = B, self.squares, weight, *self.settings, order
         if self.X.is_sparse:
-            kernels.by_sparse_columns(self._sparse_parts, M := np.ascontiguousarray(M), *rest)
+            kernels.sparse_epoch(self._sparse_parts, M := np.ascontiguousarray(M), *rest)
             return M
-        kernels.by_dense_columns(self._transposed, MT := np.ascontiguousarray(M.T), *rest)
+        kernels.dense_epoch(self._transposed, MT := np.ascontiguousarray(M.T), *rest)
         return MT.T
 
     @cached_property

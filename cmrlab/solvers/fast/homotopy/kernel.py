@@ -20,7 +20,7 @@ def follow(
     signs: Array,
     size: int,
     mu: float,
-    most_kinks: int,
+    max_kinks: int,
 ) -> tuple[int, float, bool, Array, Array]:
     """Lower μ, with X_A = Q·T on the `size` columns in `support`, all of which change in place.
 
@@ -28,34 +28,34 @@ def follow(
     """
     (d, n), done = XT.shape, False
     r, u, b, slope = np.empty(n), np.empty(n), np.empty(len(T)), np.empty(len(T))
-    spare = np.empty(n)
-    barred, left = np.empty(d, np.bool_), -1  # `left` is the column that has just left
-    _bar_only(support, size, barred)
-    for kink in range(most_kinks + 1):
+    work = np.empty(n)
+    excluded, left = np.empty(d, np.bool_), -1  # `left` is the column that has just left
+    _exclude_only(support, size, excluded)
+    for kink in range(max_kinks + 1):
         _piece(y, QT, T, signs, size, r, u, b, slope)
-        room = 1 - _length(u) ** 2
-        end = sigma if sigma else _length(r) / np.sqrt(room) if room > 0 else mu
-        lower, leaving, rounding = min(end, mu), -1, FITTED * _length(y)
+        slack = 1 - _norm(u) ** 2
+        end = sigma if sigma else _norm(r) / np.sqrt(slack) if slack > 0 else mu
+        lower, leaving, rounding = min(end, mu), -1, FITTED * _norm(y)
         for i in range(size):
             if signs[i] * slope[i] < 0 and b[i] / slope[i] > max(lower, rounding):
                 lower, leaving = b[i] / slope[i], i
-        lower, entering, sign = _first_to_enter(XT, r, u, barred, left, lower, mu)
+        lower, entering, sign = _first_to_enter(XT, r, u, excluded, left, lower, mu)
 
         done = entering < 0 and leaving < 0
-        if done or kink == most_kinks:  # a stage ends between two kinks
+        if done or kink == max_kinks:  # a stage ends between two kinks
             mu = lower if done else (mu + min(lower, mu)) / 2
             break
         mu, left = min(lower, mu), -1
         if entering >= 0:
-            barred[entering] = True
-            if _append(QT, T, size, XT, entering, spare):
+            excluded[entering] = True
+            if _append(QT, T, size, XT, entering, work):
                 support[size], signs[size], size = entering, sign, size + 1
         else:
             left, size = support[leaving], size - 1
             _delete(QT, T, size, leaving)
             for i in range(leaving, size):
                 support[i], signs[i] = support[i + 1], signs[i + 1]
-            _bar_only(support, size, barred)  # what depended on that column may now enter
+            _exclude_only(support, size, excluded)  # what depended on that column may now enter
     for i in range(size):
         b[i] -= mu * slope[i]
     for t in range(n):
@@ -80,7 +80,7 @@ def _piece(
         w[i] = w_i = w[i] / T[i, i]
         for j in range(i + 1, size):
             w[j] -= T[i, j] * w_i
-        b[i] = _remove(QT, i, r)
+        b[i] = _project_out(QT, i, r)
         for t in range(len(y)):
             u[t] += w_i * QT[i, t]
     for i in range(size - 1, -1, -1):
@@ -89,40 +89,40 @@ def _piece(
             b_i -= T[i, j] * b[j]
             w_i -= T[i, j] * slope[j]
         b[i], slope[i] = b_i / T[i, i], w_i / T[i, i]
-    if size == len(y) or _length(r) <= FITTED * _length(y):
+    if size == len(y) or _norm(r) <= FITTED * _norm(y):
         for t in range(len(y)):
             r[t] = 0.0
 
 
 @helper
 def _first_to_enter(
-    XT: Array, r: Array, u: Array, barred: Mask, left: int, lower: float, mu: float
+    XT: Array, r: Array, u: Array, excluded: Mask, left: int, lower: float, mu: float
 ) -> tuple[float, int, float]:
     """The highest μ above `lower` at which some |X_jᵀ(r + μu)| reaches μ, with that j and sign."""
     entering, sign = -1, 0.0
     for j in range(len(XT)):
-        if not barred[j]:
+        if not excluded[j]:
             c = e = 0.0
             for t in range(len(r)):
                 c += XT[j, t] * r[t]
                 e += XT[j, t] * u[t]
             margin = 1 - e if c > 0 else 1 + e
-            bounces = j == left and abs(c) >= mu * margin * (1 - DEPENDENT)  # by rounding alone
-            if margin > 0 and abs(c) > lower * margin and not bounces:
+            reenters = j == left and abs(c) >= mu * margin * (1 - DEPENDENT)  # by rounding alone
+            if margin > 0 and abs(c) > lower * margin and not reenters:
                 lower, entering, sign = abs(c) / margin, j, 1.0 if c > 0 else -1.0
     return lower, entering, sign
 
 
 @helper
-def _bar_only(support: Indices, size: int, barred: Mask) -> None:
-    for j in range(len(barred)):
-        barred[j] = False
+def _exclude_only(support: Indices, size: int, excluded: Mask) -> None:
+    for j in range(len(excluded)):
+        excluded[j] = False
     for i in range(size):
-        barred[support[i]] = True
+        excluded[support[i]] = True
 
 
 @helper
-def _length(v: Array) -> float:
+def _norm(v: Array) -> float:
     total = 0.0
     for t in range(len(v)):
         total += v[t] * v[t]
@@ -130,7 +130,7 @@ def _length(v: Array) -> float:
 
 
 @helper
-def _remove(QT: Array, i: int, v: Array) -> float:
+def _project_out(QT: Array, i: int, v: Array) -> float:
     """Take the part along Q_i out of v, and return its size."""
     along = 0.0
     for t in range(len(v)):
@@ -147,12 +147,12 @@ def _append(QT: Array, T: Array, size: int, XT: Array, j: int, v: Array) -> bool
         return False
     for t in range(len(v)):
         v[t] = XT[j, t]
-    whole = _length(v)
+    whole = _norm(v)
     for i in range(size):
-        T[i, size] = _remove(QT, i, v)
-    for i in range(size if _length(v) < whole / 2 else 0):
-        T[i, size] += _remove(QT, i, v)
-    T[size, size] = _length(v)
+        T[i, size] = _project_out(QT, i, v)
+    for i in range(size if _norm(v) < whole / 2 else 0):
+        T[i, size] += _project_out(QT, i, v)
+    T[size, size] = _norm(v)
     for t in range(len(v)):
         QT[size, t] = v[t] / T[size, size]
     return T[size, size] > DEPENDENT * whole

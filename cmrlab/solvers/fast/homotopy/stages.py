@@ -16,12 +16,12 @@ from cmrlab.model.certificate import Certificate
 from cmrlab.model.design import MAX_DENSE_ENTRIES
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.fast.fast_solver import LONGEST_KERNEL, PYTHON_STEP, FastSolver
+from cmrlab.solvers.fast.fast_solver import MAX_KERNEL_COST, PYTHON_OVERHEAD, FastSolver
 from cmrlab.solvers.fast.normalised import Normalised
 
-LEAST_KINKS, KINKS_PER_SAMPLE = 16, 1 / 8  # in one stage
+MIN_KINKS, KINKS_PER_SAMPLE = 16, 1 / 8  # in one stage
 CANDIDATES = 8  # for each kink of a stage
-MOST_KINKS_PER_SAMPLE = 50  # a path has about two; more means that ties have made it cycle
+MAX_KINKS_PER_SAMPLE = 50  # a path has about two; more means that ties have made it cycle
 ROUNDING = 1e-11  # of a KKT ratio
 
 
@@ -33,44 +33,44 @@ class Homotopy(FastSolver):
         rank, size = min(problem.n, problem.d), min(problem.n, problem.d, 2 * active + 10)
         if 4 * rank * rank > MAX_DENSE_ENTRIES:
             return math.inf
-        return problem.m * (PYTHON_STEP / 10 + 3 * rank * size * size) + problem.n * rank * rank
+        return problem.m * (PYTHON_OVERHEAD / 10 + 3 * rank * size * size) + problem.n * rank * rank
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
-        samples = Normalised(problem)
-        B, U = np.zeros((problem.d, problem.m)), np.zeros(samples.Y.shape)
+        normalised = Normalised(problem)
+        B, U = np.zeros((problem.d, problem.m)), np.zeros(normalised.Y.shape)
         for k in range(problem.m):
-            sigma = 0.0 if samples.sigma is None else float(samples.sigma[k])
-            for b, u in _stages(samples, samples.Y[:, k].copy(), sigma):
+            sigma = 0.0 if normalised.sigma is None else float(normalised.sigma[k])
+            for b, u in _stages(normalised, normalised.Y[:, k].copy(), sigma):
                 B[:, k], U[:, k] = b, u
                 if self.goal.is_overdue:
-                    yield samples.certificate(B, U)
+                    yield normalised.certificate(B, U)
                     return
-        yield samples.certificate(B, U)
+        yield normalised.certificate(B, U)
 
 
-def _stages(samples: Normalised, y: Array, sigma: float) -> Iterator[tuple[Array, Array]]:
+def _stages(normalised: Normalised, y: Array, sigma: float) -> Iterator[tuple[Array, Array]]:
     """b and U along the path. A stage looks only at the columns that were nearest to entering.
 
     If another has entered by its end, it is run again with that one.
     """
     from cmrlab.solvers.fast.homotopy.kernel import follow
 
-    d, n = samples.problem.d, len(y)
+    d, n = normalised.problem.d, len(y)
     rank = min(d, n)
-    kinks = int(max(min(KINKS_PER_SAMPLE * n, LONGEST_KERNEL / (10 * n * n)), LEAST_KINKS))
+    kinks = int(max(min(KINKS_PER_SAMPLE * n, MAX_KERNEL_COST / (10 * n * n)), MIN_KINKS))
     QT, T = np.zeros((rank, n)), np.zeros((rank, rank))
     signs, support = np.zeros(rank), np.arange(0)
-    ratios = abs(samples.correlations(y[:, None])[:, 0])
+    ratios = abs(normalised.correlations(y[:, None])[:, 0])
     mu, chosen = float(ratios.max()), np.zeros(d, bool)
-    for _ in range(1 + MOST_KINKS_PER_SAMPLE * n // kinks):
+    for _ in range(1 + MAX_KINKS_PER_SAMPLE * n // kinks):
         count = min(len(support) + CANDIDATES * kinks, d)
         chosen[support] = chosen[np.argpartition(ratios, d - count)[d - count :]] = True
         columns, places = np.flatnonzero(chosen), np.zeros(rank, np.intp)
         places[: len(support)] = np.searchsorted(columns, support)
         state = QT.copy(), T.copy(), places, signs.copy()
-        XT = np.ascontiguousarray(samples.columns(columns).T)
+        XT = np.ascontiguousarray(normalised.columns(columns).T)
         size, lower, done, values, U = follow(XT, y, sigma, *state, len(support), mu, kinks)
-        reached = abs(samples.correlations(U[:, None])[:, 0])
+        reached = abs(normalised.correlations(U[:, None])[:, 0])
         if (missed := (reached > 1 + ROUNDING) & ~chosen).any():
             chosen[np.argsort(-reached * missed)[: min(CANDIDATES * kinks, missed.sum())]] = True
             continue

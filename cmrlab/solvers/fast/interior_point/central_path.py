@@ -18,38 +18,54 @@ from cmrlab.model.inputs import Array, Indices
 from cmrlab.model.linear_algebra import product
 from cmrlab.model.norms import column_norms, row_norms
 from cmrlab.model.problem import Problem
-from cmrlab.solvers.fast.fast_solver import LONGEST_STEP, PYTHON_STEP, FastSolver
-from cmrlab.solvers.fast.interior_point.cones import Cones, Flat, Move, Round, centred
+from cmrlab.solvers.fast.fast_solver import MAX_STEP_COST, PYTHON_OVERHEAD, FastSolver
+from cmrlab.solvers.fast.interior_point.cones import (
+    Cones,
+    Direction,
+    Quadratic,
+    SecondOrderCones,
+    centred,
+)
 from cmrlab.solvers.fast.interior_point.normal_equations import (
     Linearised,
     NormalEquations,
-    OutOfReach,
+    TooExpensive,
 )
 from cmrlab.solvers.fast.interior_point.refit import refit
 from cmrlab.solvers.fast.normalised import Normalised
 from cmrlab.solvers.goal import Goal
 
-MOST_STEPS, LEAST_STEP, LEAST_GAP = 80, 1e-6, 1e-14
-MOST_IDLE_STEPS = 5  # once the path is within tol, steps that do not halve the certified gap
-ENTRY = 5000  # the cost of the cones, for each entry of B
-KEEP_PACE = 0.3  # the products must not run ahead of what else is wrong in the cones
+MAX_STEPS, MIN_STEP, MIN_GAP = 80, 1e-6, 1e-14
+MAX_IDLE_STEPS = 5  # once the path is within tol, steps that do not halve the certified gap
+ENTRY_COST = 5000  # the cost of the cones, for each entry of B
+RESIDUAL_SHARE = 0.3  # the products must not run ahead of what else is wrong in the cones
 TO_BOUNDARY = 0.99
-HIGHEST_AIM = 0.1  # of the gap, however short the predictor was: the correctors make up for it
-ACCURACY, PASSES = 1e-2, 3  # of the gap: what a step's equations may leave unsolved; tries at that
-# A step below LONG is corrected towards one that is longer by BOLDER. That saves one step in four.
-LONG, BOLDER, MOST_CORRECTORS = 0.9, 0.5, 3
+MAX_CENTRING = 0.1  # of the gap, however short the predictor was: the correctors make up for it
+ACCURACY, MAX_REFINEMENTS = (
+    1e-2,
+    3,
+)  # of the gap: what a step's equations may leave unsolved; tries at that
+# A step below GOOD_STEP is corrected towards one that is longer by STEP_INCREASE. That saves one
+# step in four.
+GOOD_STEP, STEP_INCREASE, MAX_CORRECTORS = 0.9, 0.5, 3
 FIRST_GAP = 1.0  # of the objective at B = 0, for the losses; the rows have their share beside it
 LOSS_SHARE = 0.3  # of the rows' part of the gap: a loss that is held to less cuts every step short
-NO_FURTHER = 0.01  # of tol: aiming below it at once would lose digits for nothing
-FADING = -0.5  # a multiplier that the predictor cuts by more than this share is heading for zero
-LARGE = 10  # times √gap, of the mean: one that still has this size is a twin's, and must stay
+MIN_TARGET = 0.01  # of tol: aiming below it at once would lose digits for nothing
+VANISHING_RATE = (
+    -0.5
+)  # a multiplier that the predictor cuts by more than this share is heading for zero
+LARGE_MULTIPLIER = (
+    10  # times √gap, of the mean: one that still has this size is a twin's, and must stay
+)
 REFIT_FROM = 10  # times tol
 
 # A wide X is worked on a changing set of rows, if one step on all of them would cost this much.
 WIDE, COSTLY = 3, 1e8
-SPARE_ROWS, GROWTH, MOST_DROPS = 10, 0.5, 2
+SPARE_ROWS, GROWTH, MAX_DROPS = 10, 0.5, 2
 
-Step = tuple[Move, Move, float]  # of the rows, of the losses, and the multiple that stays inside
+Step = tuple[
+    Direction, Direction, float
+]  # of the rows, of the losses, and the multiple that stays inside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,35 +75,35 @@ class InteriorPoint(FastSolver):
         """Of three steps; infinite if its matrices would be too large."""
         m, r = problem.m, min(problem.n, problem.d)
         w = min(problem.d, max(2 * active, WIDE * r))
-        if m * r * r > MAX_DENSE_ENTRIES or r * w * (r + w) > LONGEST_STEP:
+        if m * r * r > MAX_DENSE_ENTRIES or r * w * (r + w) > MAX_STEP_COST:
             return math.inf
-        return 3 * (3 * PYTHON_STEP + m * (r * (r + w) ** 2 + ENTRY * w))
+        return 3 * (3 * PYTHON_OVERHEAD + m * (r * (r + w) ** 2 + ENTRY_COST * w))
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
-        samples, d = Normalised(problem), problem.d
-        n, rows, drops = len(samples.Y), np.arange(d), np.full(d, MOST_DROPS)
+        normalised, d = Normalised(problem), problem.d
+        n, rows, drops = len(normalised.Y), np.arange(d), np.full(d, MAX_DROPS)
         if d > WIDE * n and problem.m * n * d * d > COSTLY:
             drops[:] = 0
             first_rows = np.argsort(-start.dual.kkt_ratios)[: n + SPARE_ROWS]
-            path = _CentralPath(samples, first_rows, self.goal)
+            path = _CentralPath(normalised, first_rows, self.goal)
             yield from path.follow(drops)
-            rows, drops[:] = path.rows, MOST_DROPS  # it lost its way, so begin again and drop none
-        yield from _CentralPath(samples, rows, self.goal).follow(drops)
+            rows, drops[:] = path.rows, MAX_DROPS  # it lost its way, so begin again and drop none
+        yield from _CentralPath(normalised, rows, self.goal).follow(drops)
 
 
 class _CentralPath:
-    def __init__(self, samples: Normalised, rows: Indices, goal: Goal) -> None:
-        self.samples, self.rows, self.goal = samples, rows, goal
-        (n, m), sigma = samples.Y.shape, samples.sigma
-        self.q = samples.problem.q if m > 1 else math.inf
-        self.unit = float(column_norms(samples.Y).mean())
-        self.Y, zero = samples.Y / self.unit, np.zeros((len(rows), m), order="F")
+    def __init__(self, normalised: Normalised, rows: Indices, goal: Goal) -> None:
+        self.normalised, self.rows, self.goal = normalised, rows, goal
+        (n, m), sigma = normalised.Y.shape, normalised.sigma
+        self.q = normalised.problem.q if m > 1 else math.inf
+        self.scale = float(column_norms(normalised.Y).mean())
+        self.Y, zero = normalised.Y / self.scale, np.zeros((len(rows), m), order="F")
         self.degree = centred(self.q, zero[:1], 1).degree
-        self.weight = max(1, LOSS_SHARE * self.degree * min(samples.problem.d, 3 * n) / m)
-        self.losses: Cones = Round.centred(np.zeros((m, n)), mu := FIRST_GAP)
+        self.weight = max(1, LOSS_SHARE * self.degree * min(normalised.problem.d, 3 * n) / m)
+        self.losses: Cones = SecondOrderCones.centred(np.zeros((m, n)), mu := FIRST_GAP)
         if sigma is not None:
-            self.losses = Flat(np.zeros((m, n)), sigma / self.unit)
-            mu *= float(np.sum(self.Y**2 / sigma)) * self.unit / m
+            self.losses = Quadratic(np.zeros((m, n)), sigma / self.scale)
+            mu *= float(np.sum(self.Y**2 / sigma)) * self.scale / m
         self.penalties = centred(self.q, zero, mu / self.weight)
         self.needs_qr = False  # once the equations have been hard to solve
 
@@ -102,114 +118,122 @@ class _CentralPath:
 
     @property
     def gap(self) -> float:
-        return self.penalties.products() + self.losses.products()
+        return self.penalties.complementarity() + self.losses.complementarity()
 
     def follow(self, drops: Array) -> Iterator[Certificate]:
         least_gap, idle_steps = math.inf, 0
-        with suppress(np.linalg.LinAlgError, OutOfReach):
-            for _ in range(MOST_STEPS):
-                X, gap, tol = self.samples.columns(self.rows), self.gap, self.goal.tol * self.value
+        with suppress(np.linalg.LinAlgError, TooExpensive):
+            for _ in range(MAX_STEPS):
+                X, gap, tol = (
+                    self.normalised.columns(self.rows),
+                    self.gap,
+                    self.goal.tol * self.value,
+                )
                 rows, losses = (Linearised(*x.linearised()) for x in (self.penalties, self.losses))
                 equations = NormalEquations(X, rows, losses, self.goal, self.needs_qr)
 
                 # The predictor aims at a gap of 0. How near it gets says how far to aim.
-                aims = self.penalties.aim(0, None), self.losses.aim(0, None)
-                row_move, loss_move, alpha = self._step(equations, *aims)
+                affine_rhs = self.penalties.rhs(0, None), self.losses.rhs(0, None)
+                row_step, loss_step, alpha = self._step(equations, *affine_rhs)
                 if not (alpha := min(alpha, 1)) > 0:
                     return
-                point = self._answer(equations, row_move, loss_move, alpha)
+                point = self._answer(equations, row_step, loss_step, alpha)
                 if not math.isfinite(point.objective + point.lower_bound):
                     return
                 yield point
                 if point.gap < least_gap / 2:
                     least_gap, idle_steps = point.gap, 0
-                elif gap < tol and (idle_steps := idle_steps + 1) > MOST_IDLE_STEPS:
+                elif gap < tol and (idle_steps := idle_steps + 1) > MAX_IDLE_STEPS:
                     return
-                left = self.penalties.products(row_move, alpha)
-                left += self.losses.products(loss_move, alpha)
-                behind = KEEP_PACE * min(self.penalties.unsettled, gap)
-                aim = min((left / gap) ** 3, HIGHEST_AIM) * gap
-                aim = max(aim, behind, min(NO_FURTHER * tol, gap / 4))
-                mu = aim / self.count
+                left = self.penalties.complementarity(row_step, alpha)
+                left += self.losses.complementarity(loss_step, alpha)
+                residual = RESIDUAL_SHARE * min(self.penalties.dual_residual, gap)
+                target = min((left / gap) ** 3, MAX_CENTRING) * gap
+                target = max(target, residual, min(MIN_TARGET * tol, gap / 4))
+                mu = target / self.count
 
-                row_move, loss_move, alpha = self._corrector(equations, mu, row_move, loss_move)
+                row_step, loss_step, alpha = self._corrector(equations, mu, row_step, loss_step)
                 alpha = min(TO_BOUNDARY * alpha, 1)
-                self.penalties = self.penalties.stepped(row_move, alpha)
-                self.losses = self.losses.stepped(loss_move, alpha)
-                if not (alpha > LEAST_STEP and self.gap > LEAST_GAP * self.value):
+                self.penalties = self.penalties.stepped(row_step, alpha)
+                self.losses = self.losses.stepped(loss_step, alpha)
+                if not (alpha > MIN_STEP and self.gap > MIN_GAP * self.value):
                     return
-                if len(self.rows) < len(drops) or drops.min() < MOST_DROPS:
+                if len(self.rows) < len(drops) or drops.min() < MAX_DROPS:
                     self._exchange_rows(drops)
 
     def _corrector(
-        self, equations: NormalEquations, mu: float, row_move: Move, loss_move: Move
+        self, equations: NormalEquations, mu: float, row_step: Direction, loss_step: Direction
     ) -> Step:
         """The step to the path's point for mu, given the predictor's moves."""
-        loss_aim = self.losses.aim(mu * self.weight, loss_move)
-        step = self._step(equations, self.penalties.aim(mu, row_move), loss_aim)
-        for _ in range(MOST_CORRECTORS):
-            row_move, loss_move, alpha = step
-            if alpha > LONG:
+        loss_rhs = self.losses.rhs(mu * self.weight, loss_step)
+        step = self._step(equations, self.penalties.rhs(mu, row_step), loss_rhs)
+        for _ in range(MAX_CORRECTORS):
+            row_step, loss_step, alpha = step
+            if alpha > GOOD_STEP:
                 break
-            if (row_aim := self.penalties.corrected(mu, row_move, min(alpha + BOLDER, 1))) is None:
+            if (
+                row_rhs := self.penalties.corrected_rhs(mu, row_step, min(alpha + STEP_INCREASE, 1))
+            ) is None:
                 break
-            if not (trial := self._step(equations, row_aim, loss_aim))[2] > alpha:
+            if not (trial := self._step(equations, row_rhs, loss_rhs))[2] > alpha:
                 break
             step = trial
         return step
 
-    def _step(self, equations: NormalEquations, row_aim: Array, loss_aim: Array) -> Step:
+    def _step(self, equations: NormalEquations, row_rhs: Array, loss_rhs: Array) -> Step:
         """Newton's step for the cones' last aims."""
         X, rows, losses = equations.X, self.penalties, self.losses
         dG = product(X.T, losses.g.T) - rows.g  # G follows XᵀU only in the end
         dU, accuracy = np.zeros_like(self.Y), ACCURACY * min(self.gap, self.value)
         # dB magnifies the rounding in XᵀdU. A further pass mends that, as it only adds to dG.
-        for _ in range(PASSES):
-            B = rows.b + row_aim + equations.rows(dG)
-            R = losses.b + loss_aim + equations.losses(dU.T)
+        for _ in range(MAX_REFINEMENTS):
+            B = rows.b + row_rhs + equations.rows(dG)
+            R = losses.b + loss_rhs + equations.losses(dU.T)
             if np.linalg.norm(misfit := self.Y - product(X, B) - R.T) <= accuracy:
                 break
             more = equations.solve(misfit, accuracy)
             dU, dG = dU + more, dG + product(X.T, more)
         else:
             self.needs_qr = True
-        row_move, loss_move = rows.move(dG), losses.move(dU.T)
-        return row_move, loss_move, min(rows.longest(row_move), losses.longest(loss_move))
+        row_step, loss_step = rows.direction(dG), losses.direction(dU.T)
+        return row_step, loss_step, min(rows.max_step(row_step), losses.max_step(loss_step))
 
     def _answer(
-        self, equations: NormalEquations, row_move: Move, loss_move: Move, alpha: float
+        self, equations: NormalEquations, row_step: Direction, loss_step: Direction, alpha: float
     ) -> Certificate:
         """The predicted point, with exact zeros. Near the end, the rest makes up for those."""
         t, share, tol = self.penalties.t, self.gap / self.value, self.goal.tol
-        stays = (row_move[2] > FADING * t) | (t > LARGE * math.sqrt(share) * t.mean())
-        values = stays * (self.penalties.b + alpha * row_move[1])
-        U, R = (self.losses.g + alpha * loss_move[0]).T, (self.losses.b + alpha * loss_move[1]).T
+        stays = (row_step[2] > VANISHING_RATE * t) | (
+            t > LARGE_MULTIPLIER * math.sqrt(share) * t.mean()
+        )
+        values = stays * (self.penalties.b + alpha * row_step[1])
+        U, R = (self.losses.g + alpha * loss_step[0]).T, (self.losses.b + alpha * loss_step[1]).T
         if share < REFIT_FROM * tol:
             # Newton's own weights would magnify rounding between near twins. Their roots do not.
             D, v = equations.rows
             values = refit(equations.X, values, stays * np.sqrt(D + v**2), self.Y - R)
-        B = np.zeros((self.samples.problem.d, values.shape[1]))
-        B[self.rows] = self.unit * values
-        return self.samples.certificate(B, U)
+        B = np.zeros((self.normalised.problem.d, values.shape[1]))
+        B[self.rows] = self.scale * values
+        return self.normalised.certificate(B, U)
 
     def _exchange_rows(self, drops: Array) -> None:
         """Drop rows whose slack is far more than U has left to move, and take in violators."""
         G, share, mu = (
-            self.samples.correlations(self.losses.g.T),
+            self.normalised.correlations(self.losses.g.T),
             self.gap / self.value,
             self.gap / self.count,
         )
         ratios, t = row_norms(G, self.q), self.penalties.t.max(axis=1)
-        to_move = 1.5 * math.sqrt(share * max(share, 2.5 * ratios.std()))
-        idle = 1 - ratios[self.rows] > np.maximum(t / t.mean(), to_move)
-        idle &= drops[self.rows] < MOST_DROPS
-        drops[self.rows[idle]] += 1
+        dual_distance = 1.5 * math.sqrt(share * max(share, 2.5 * ratios.std()))
+        inactive = 1 - ratios[self.rows] > np.maximum(t / t.mean(), dual_distance)
+        inactive &= drops[self.rows] < MAX_DROPS
+        drops[self.rows[inactive]] += 1
 
         ratios[self.rows] = 0
-        room = min(int(GROWTH * len(self.rows)) + 1, np.count_nonzero(ratios > 1))
-        new = np.argsort(-ratios)[:room]
+        n_new = min(int(GROWTH * len(self.rows)) + 1, np.count_nonzero(ratios > 1))
+        new = np.argsort(-ratios)[:n_new]
         excess = ratios[new, None] - 1
         inside = 1 - np.clip(np.maximum(excess, share), 1e-12, 0.5)
         g = G[new].clip(-inside, inside) if self.q == math.inf else G[new] * inside / (1 + excess)
-        self.rows = np.r_[self.rows[~idle], new]
-        self.penalties = self.penalties.kept(~idle).joined(centred(self.q, g, mu))
+        self.rows = np.r_[self.rows[~inactive], new]
+        self.penalties = self.penalties.kept(~inactive).joined(centred(self.q, g, mu))

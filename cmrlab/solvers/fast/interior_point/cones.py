@@ -17,9 +17,9 @@ import numpy as np
 from cmrlab.model.inputs import Array, Mask
 from cmrlab.model.norms import row_norms
 
-Move = tuple[Array, ...]  # a step: dg, db, dt, and then those of any further variables
+Direction = tuple[Array, ...]  # a step: dg, db, dt, and then those of any further variables
 
-CENTRAL = 3  # a product within this factor of μ needs no correction
+NEIGHBOURHOOD = 3  # a product within this factor of μ needs no correction
 
 
 class Cones(ABC):
@@ -27,7 +27,7 @@ class Cones(ABC):
     b: Array
     t: Array  # at least ‖b‖_p
     degree: int  # the number of products in one row
-    unsettled = 0.0  # a part of the gap that the products do not show
+    dual_residual = 0.0  # a part of the gap that the products do not show
     state: tuple[Array, ...]  # the arguments of `rebuilt`
 
     @abstractmethod
@@ -35,10 +35,10 @@ class Cones(ABC):
         """D and v."""
 
     @abstractmethod
-    def aim(self, mu: float, predicted: Move | None) -> Array:
+    def rhs(self, mu: float, predicted: Direction | None) -> Array:
         """c. A predicted step supplies the products' second-order terms; with none, μ is 0."""
 
-    def corrected(self, mu: float, move: Move, alpha: float) -> Array | None:
+    def corrected_rhs(self, mu: float, direction: Direction, alpha: float) -> Array | None:
         """Gondzio's c: the last aim, plus a pull on the products that α·move leaves far from μ.
 
         None where steps are long enough without it.
@@ -46,19 +46,19 @@ class Cones(ABC):
         return None
 
     @abstractmethod
-    def move(self, dg: Array) -> Move:
+    def direction(self, dg: Array) -> Direction:
         """The whole step for the last aim."""
 
     @abstractmethod
-    def longest(self, move: Move) -> float:
+    def max_step(self, direction: Direction) -> float:
         """The multiple of the step that reaches the boundary."""
 
     @abstractmethod
-    def products(self, move: Move | None = None, alpha: float = 0) -> float:
+    def complementarity(self, direction: Direction | None = None, alpha: float = 0) -> float:
         """Their sum, here or after a part of a step."""
 
-    def stepped(self, move: Move, alpha: float) -> Self:
-        return self.rebuilt(*(A + alpha * dA for A, dA in zip(self.state, move, strict=True)))
+    def stepped(self, direction: Direction, alpha: float) -> Self:
+        return self.rebuilt(*(A + alpha * dA for A, dA in zip(self.state, direction, strict=True)))
 
     def rebuilt(self, *state: Array) -> Self:
         return type(self)(*state)
@@ -78,8 +78,8 @@ class Cones(ABC):
 def centred(q: float, g: Array, mu: float) -> Cones:
     """The point of the central path that has this g."""
     if q in (2, math.inf):
-        return (Round if q == 2 else Intervals).centred(g, mu)
-    return Lifted.centred(q, g, mu)
+        return (SecondOrderCones if q == 2 else Intervals).centred(g, mu)
+    return QNormBalls.centred(q, g, mu)
 
 
 def _dot(A: Array, B: Array) -> Array:
@@ -91,7 +91,7 @@ def _both_signs(plus: Array, minus: Array) -> Array:
     return np.array([plus.T, minus.T]).transpose(2, 0, 1)
 
 
-class Round(Cones):
+class SecondOrderCones(Cones):
     """q = 2: second-order cones s = (1, g) and x = (t, −b), under Nesterov and Todd's scaling.
 
     That is the symmetric W, given by η and (w₀, w), for which W s = W⁻¹x = (ℓ₀, ℓ).
@@ -118,7 +118,7 @@ class Round(Cones):
         self.l0, self.l = gamma * np.sqrt(x * s), self._scaled(1.0, g)[1]
         return np.broadcast_to(self.eta**2, g.shape), math.sqrt(2) * self.eta * self.w
 
-    def aim(self, mu: float, predicted: Move | None) -> Array:
+    def rhs(self, mu: float, predicted: Direction | None) -> Array:
         # ℓ∘(W⁻¹dx + W ds) = μe − ℓ∘ℓ − (W⁻¹dx)∘(W ds), which is dx + W²ds = (r₀, r).
         self.r0, self.r = -self.t, self.b
         if predicted is not None:
@@ -130,18 +130,19 @@ class Round(Cones):
             self.r0, self.r = self.r0 + r0, self.r + r
         return -self.r
 
-    def move(self, dg: Array) -> Move:
+    def direction(self, dg: Array) -> Direction:
         along = 2 * self.eta**2 * self.dot(self.w, dg)
         return dg, self.eta**2 * dg + along * self.w - self.r, self.r0 - along * self.w0
 
-    def longest(self, move: Move) -> float:
-        dg, db, dt = move
+    def max_step(self, direction: Direction) -> float:
+        dg, db, dt = direction
         return min(
-            self._edge(self.s, 1.0, self.g, 0.0, dg), self._edge(self.x, self.t, self.b, dt, db)
+            self._step_to_boundary(self.s, 1.0, self.g, 0.0, dg),
+            self._step_to_boundary(self.x, self.t, self.b, dt, db),
         )
 
-    def products(self, move: Move | None = None, alpha: float = 0) -> float:
-        g, b, t = self.state if move is None else self.stepped(move, alpha).state
+    def complementarity(self, direction: Direction | None = None, alpha: float = 0) -> float:
+        g, b, t = self.state if direction is None else self.stepped(direction, alpha).state
         return float((t - self.dot(g, b)).sum())
 
     def _scaled(self, head: Any, tail: Array) -> tuple[Array, Array]:
@@ -150,14 +151,16 @@ class Round(Cones):
         tail = tail + (head + along / (1 + self.w0)) * self.w
         return self.eta * (self.w0 * head + along), self.eta * tail
 
-    def _edge(self, size: Array, head: Any, tail: Array, d_head: Any, d_tail: Array) -> float:
+    def _step_to_boundary(
+        self, size: Array, head: Any, tail: Array, d_head: Any, d_tail: Array
+    ) -> float:
         """The first root α > 0 of (head + α·d_head)² − ‖tail + α·d_tail‖², which is size² at 0."""
         half, square = head * d_head - self.dot(tail, d_tail), d_head**2 - self.dot(d_tail, d_tail)
         inverse = (np.sqrt(np.maximum(half**2 - square * size**2, 0)) - half) / size**2
         return 1 / float(inverse.max(initial=1e-300))
 
 
-class Intervals(Round):
+class Intervals(SecondOrderCones):
     """q = ∞: every entry is a round cone of its own."""
 
     dot = staticmethod(np.multiply)
@@ -171,7 +174,7 @@ class Intervals(Round):
         return D + v**2, np.zeros(v.shape)
 
 
-class Lifted(Cones):
+class QNormBalls(Cones):
     """Any other q, as |g| ≤ a with Σa^q ≤ 1.
 
     The slacks s₊ = a − g, s₋ = a + g and s₀ = (1 − Σa^q)/q have the multipliers z₊, z₋ and t. Then
@@ -206,67 +209,75 @@ class Lifted(Cones):
         total, omega = self.z[:, 0] + self.z[:, 1], self.omega
         S, self.skew = d[:, 0] + d[:, 1], d[:, 0] - d[:, 1]
         E = (self.q - 1) * np.maximum(total, self.t * omega) / self.a  # the curvature of t·ω
-        self.give = 1 / (S + E)
+        self.inverse_pivot = 1 / (S + E)
         # Where t·ω is too small it is far from linear in a, but its logarithm is not.
-        short = np.log(total / self.t) - (self.q - 1) * np.log(self.a)
-        self.misfit = np.where(short > 0, total * short, total - self.t * omega)
-        self.unsettled = float(abs(self.misfit).sum())
-        self.stiffness = self.s0 / self.t + _dot(omega, omega * self.give)
-        D = (4 * d[:, 0] * d[:, 1] + S * E) * self.give
-        return D, omega * self.skew * self.give / np.sqrt(self.stiffness)
+        log_ratio = np.log(total / self.t) - (self.q - 1) * np.log(self.a)
+        self.stationarity = np.where(log_ratio > 0, total * log_ratio, total - self.t * omega)
+        self.dual_residual = float(abs(self.stationarity).sum())
+        self.schur = self.s0 / self.t + _dot(omega, omega * self.inverse_pivot)
+        D = (4 * d[:, 0] * d[:, 1] + S * E) * self.inverse_pivot
+        return D, omega * self.skew * self.inverse_pivot / np.sqrt(self.schur)
 
-    def aim(self, mu: float, predicted: Move | None) -> Array:
+    def rhs(self, mu: float, predicted: Direction | None) -> Array:
         # dz + (z/s)·ds = r, and likewise for t.
         self.r, self.r0 = -self.z, -self.t
         if predicted is not None:
             _, _, dt, ds, dz, ds0 = predicted
             self.r, self.r0 = self.r + (mu - ds * dz) / self.s, self.r0 + (mu - ds0 * dt) / self.s0
-        return self.move(np.zeros_like(self.g))[1]
+        return self.direction(np.zeros_like(self.g))[1]
 
-    def corrected(self, mu: float, move: Move, alpha: float) -> Array:
-        def pull(products: Array) -> Array:
-            return np.maximum(products.clip(mu / CENTRAL, mu * CENTRAL) - products, -mu * CENTRAL)
+    def corrected_rhs(self, mu: float, direction: Direction, alpha: float) -> Array:
+        def correction(complementarity: Array) -> Array:
+            return np.maximum(
+                complementarity.clip(mu / NEIGHBOURHOOD, mu * NEIGHBOURHOOD) - complementarity,
+                -mu * NEIGHBOURHOOD,
+            )
 
-        t, s, z, s0 = self._after(move, alpha)
-        self.r, self.r0 = self.r + pull(s * z) / self.s, self.r0 + pull(s0 * t) / self.s0
-        return self.move(np.zeros_like(self.g))[1]
+        t, s, z, s0 = self._after(direction, alpha)
+        self.r, self.r0 = (
+            self.r + correction(s * z) / self.s,
+            self.r0 + correction(s0 * t) / self.s0,
+        )
+        return self.direction(np.zeros_like(self.g))[1]
 
-    def move(self, dg: Array) -> Move:
-        pull = (self.r[:, 0] + self.r[:, 1] + self.misfit + self.skew * dg) * self.give
-        dt = (self.r0 * self.s0 / self.t + _dot(self.omega, pull)) / self.stiffness
-        da = pull - self.omega * self.give * dt
+    def direction(self, dg: Array) -> Direction:
+        da_free = (
+            self.r[:, 0] + self.r[:, 1] + self.stationarity + self.skew * dg
+        ) * self.inverse_pivot
+        dt = (self.r0 * self.s0 / self.t + _dot(self.omega, da_free)) / self.schur
+        da = da_free - self.omega * self.inverse_pivot * dt
         ds = _both_signs(da - dg, da + dg)
         dz = self.r - self.d * ds
         return dg, dz[:, 0] - dz[:, 1], dt, ds, dz, (self.r0 - dt) * self.s0 / self.t
 
-    def longest(self, move: Move) -> float:
-        pairs = zip((self.t, self.s, self.z, self.s0), move[2:], strict=True)
+    def max_step(self, direction: Direction) -> float:
+        pairs = zip((self.t, self.s, self.z, self.s0), direction[2:], strict=True)
         return -1 / float(np.array([(dA / A).min(initial=-1e-300) for A, dA in pairs]).min())
 
-    def products(self, move: Move | None = None, alpha: float = 0) -> float:
-        t, s, z, s0 = self._after(move, alpha)
+    def complementarity(self, direction: Direction | None = None, alpha: float = 0) -> float:
+        t, s, z, s0 = self._after(direction, alpha)
         return float((s * z).sum() + np.vdot(s0, t))
 
-    def stepped(self, move: Move, alpha: float) -> Self:
+    def stepped(self, direction: Direction, alpha: float) -> Self:
         """Where Σa^q has outrun its tangent, a and g shrink, and G = XᵀU takes that up."""
-        t, s, z, s0 = self._after(move, alpha)
+        t, s, z, s0 = self._after(direction, alpha)
         return self.rebuilt(_within(s, self.q, 1 - self.q * s0), z, t)
 
-    def _after(self, move: Move | None, alpha: float) -> tuple[Array, ...]:
+    def _after(self, direction: Direction | None, alpha: float) -> tuple[Array, ...]:
         now = self.t, self.s, self.z, self.s0
-        if move is None:
+        if direction is None:
             return now
-        return tuple(A + alpha * dA for A, dA in zip(now, move[2:], strict=True))
+        return tuple(A + alpha * dA for A, dA in zip(now, direction[2:], strict=True))
 
 
-def _within(s: Array, q: float, most: Array) -> Array:
-    """The slacks, scaled down until Σa^q is at most `most`, which counts as ½ at least."""
-    allowed = np.minimum(np.maximum(most, 0.5) ** (1 / q), 1 - 1e-15)
+def _within(s: Array, q: float, bound: Array) -> Array:
+    """The slacks, scaled down until Σa^q is at most `bound`, which counts as ½ at least."""
+    allowed = np.minimum(np.maximum(bound, 0.5) ** (1 / q), 1 - 1e-15)
     size = row_norms((s[:, 0] + s[:, 1]) / 2, q)[:, None]
     return s * np.minimum(allowed / size, 1)[:, None]
 
 
-class Flat(Cones):
+class Quadratic(Cones):
     """The squared loss in the place of a cone: b = σg, with nothing to stay inside."""
 
     degree = 0
@@ -278,17 +289,17 @@ class Flat(Cones):
     def linearised(self) -> tuple[Array, Array]:
         return np.broadcast_to(self.sigma, self.g.shape), np.zeros(self.g.shape)
 
-    def aim(self, mu: float, predicted: Move | None) -> Array:
+    def rhs(self, mu: float, predicted: Direction | None) -> Array:
         return np.zeros(self.g.shape)
 
-    def move(self, dg: Array) -> Move:
+    def direction(self, dg: Array) -> Direction:
         return dg, self.sigma * dg
 
-    def longest(self, move: Move) -> float:
+    def max_step(self, direction: Direction) -> float:
         return math.inf
 
-    def products(self, move: Move | None = None, alpha: float = 0) -> float:
+    def complementarity(self, direction: Direction | None = None, alpha: float = 0) -> float:
         return 0.0
 
-    def stepped(self, move: Move, alpha: float) -> Self:
-        return self.rebuilt(self.g + alpha * move[0], self.sigma)
+    def stepped(self, direction: Direction, alpha: float) -> Self:
+        return self.rebuilt(self.g + alpha * direction[0], self.sigma)

@@ -7,18 +7,20 @@ import numpy as np
 from cmrlab.model.inputs import Array
 from cmrlab.model.linear_algebra import product
 from cmrlab.solvers.fast.cholesky import cholesky, inverse, lower_times, solve, triangular_root
-from cmrlab.solvers.fast.fast_solver import LONGEST_STEP
+from cmrlab.solvers.fast.fast_solver import MAX_STEP_COST
 from cmrlab.solvers.goal import Goal
 
 # Woodbury's identity subtracts large numbers, unless D is raised by this share of v². Conjugate
 # gradients undo the damage. They need more steps for a larger share, and for a smaller one too.
-RAISE, MOST_REFINEMENTS = 1e-11, 25
-MILD = 1e6  # while v²/D is below this, single precision leaves that subtraction a digit
+REGULARISATION, MAX_CG_STEPS = 1e-11, 25
+SINGLE_PRECISION_LIMIT = (
+    1e6  # while v²/D is below this, single precision leaves that subtraction a digit
+)
 SMALL_SYSTEM = 500  # unknowns: up to here one factorisation of everything is quick, and stabler
 BATCH = 2_000_000  # entries that are formed at a time, between two looks at the clock
 
 
-class OutOfReach(Exception):
+class TooExpensive(Exception):
     """The system cannot be factorised in time."""
 
 
@@ -46,12 +48,14 @@ class NormalEquations:
         (n, w), m, is_coupled = X.shape, len(losses.D), bool(rows.v.any())
         self._directions: Array = np.zeros((0, n * m))
         self._images = self._directions
-        self.whole: Array | None = None
-        self.coupling: Array | None = None  # the Cholesky factor of the capacitance matrix
-        if is_coupled and n * m <= max(w, SMALL_SYSTEM) and (n * m) ** 2 * w <= LONGEST_STEP:
+        self.inverse_factor: Array | None = None
+        self.capacitance_factor: Array | None = (
+            None  # the Cholesky factor of the capacitance matrix
+        )
+        if is_coupled and n * m <= max(w, SMALL_SYSTEM) and (n * m) ** 2 * w <= MAX_STEP_COST:
             self._factorise_at_once(by_qr and n * m <= SMALL_SYSTEM)
-        elif is_coupled and w**3 / 2 > LONGEST_STEP:
-            raise OutOfReach
+        elif is_coupled and w**3 / 2 > MAX_STEP_COST:
+            raise TooExpensive
         else:
             self._factorise_by_blocks(is_coupled, goal, by_qr and n <= SMALL_SYSTEM)
 
@@ -61,20 +65,24 @@ class NormalEquations:
         if by_qr:
             triangles = triangular_root(self._roots(slice(None), D))
             root = _plus_blocks(np.zeros((n * m, n * m)), triangles)
-            self.whole = inverse(triangular_root(np.c_[Z, root]))
+            self.inverse_factor = inverse(triangular_root(np.c_[Z, root]))
         else:
-            self.whole = inverse(cholesky(_plus_blocks(Z @ Z.T, self._blocks(slice(None), D))))
+            self.inverse_factor = inverse(
+                cholesky(_plus_blocks(Z @ Z.T, self._blocks(slice(None), D)))
+            )
 
     def _factorise_by_blocks(self, is_coupled: bool, goal: Goal, by_qr: bool) -> None:
         """Each M_k⁻¹ = W_kᵀW_k, and for Woodbury's identity the capacitance I + Σ Z_kᵀM_k⁻¹Z_k."""
         X, v = self.X, self.rows.v
         (n, w), m = X.shape, v.shape[1]
         self.W, step = np.empty((m, n, n)), max(BATCH // (n * max(n, w)), 1)
-        D, capacitance = self.rows.D + RAISE * v**2, np.eye(w if is_coupled else 0)
-        precision: Any = np.float32 if (v**2 / D).sum(axis=1).max() < MILD else np.float64
+        D, capacitance = self.rows.D + REGULARISATION * v**2, np.eye(w if is_coupled else 0)
+        precision: Any = (
+            np.float32 if (v**2 / D).sum(axis=1).max() < SINGLE_PRECISION_LIMIT else np.float64
+        )
         for some in (slice(k, k + step) for k in range(0, m, step)):
             if goal.is_overdue:
-                raise OutOfReach
+                raise TooExpensive
             if by_qr:
                 self.W[some] = inverse(triangular_root(self._roots(some, D)))
             else:
@@ -84,21 +92,21 @@ class NormalEquations:
                 Z *= v.T[some, None].astype(precision)
                 capacitance += Z.reshape(-1, w).T @ Z.reshape(-1, w)
         if is_coupled:
-            self.coupling = cholesky(capacitance)
+            self.capacitance_factor = cholesky(capacitance)
 
     def solve(self, A: Array, accuracy: float) -> Array:
         """By conjugate gradients, with the factorisation as their preconditioner.
 
         Its few poor directions are the same for every A, so those of earlier calls are kept.
         """
-        best = U = self._roughly(A)
+        best = U = self._precondition(A)
         R = A - self._times(U)
         least = np.linalg.norm(R)
-        for refinement in range(MOST_REFINEMENTS):
+        for refinement in range(MAX_CG_STEPS):
             if not least > accuracy:
                 break
             if refinement or not len(self._directions):
-                self._add_direction(self._roughly(R))
+                self._add_direction(self._precondition(R))
             along = self._directions @ R.ravel()
             U = U + (along @ self._directions).reshape(A.shape)
             R = R - (along @ self._images).reshape(A.shape)
@@ -129,13 +137,13 @@ class NormalEquations:
         parts = self.X * np.sqrt(D.T[some, None]), self.losses.v[some, :, None], diagonal
         return np.concatenate(parts, axis=2)
 
-    def _roughly(self, A: Array) -> Array:
-        if self.whole is not None:
-            return (self.whole @ A.T.ravel() @ self.whole).reshape(-1, len(A)).T
+    def _precondition(self, A: Array) -> Array:
+        if self.inverse_factor is not None:
+            return (self.inverse_factor @ A.T.ravel() @ self.inverse_factor).reshape(-1, len(A)).T
         U = self._by_blocks(A)
-        if self.coupling is None:
+        if self.capacitance_factor is None:
             return U
-        y = solve(self.coupling, np.einsum("jk,jk->j", self.rows.v, self.X.T @ U))
+        y = solve(self.capacitance_factor, np.einsum("jk,jk->j", self.rows.v, self.X.T @ U))
         return U - self._by_blocks(self.X @ (self.rows.v * y[:, None]))
 
     def _by_blocks(self, A: Array) -> Array:
