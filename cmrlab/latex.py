@@ -42,8 +42,8 @@ def text(words: str) -> str:
     >>> print(text("50% of ρ_k"))
     50\% of $\rho$\_k
     """
-    plain = printable(unicodedata.normalize("NFC", words))
-    pieces = re.split(r"(?<=-)(?=-)|(?<=')(?=')", plain)  # which TeX would join into one sign
+    normalised = printable(unicodedata.normalize("NFC", words))
+    pieces = re.split(r"(?<=-)(?=-)|(?<=')(?=')", normalised)  # which TeX would join into one sign
     return "{}".join("".join(map(_character, piece)) for piece in pieces)
 
 

@@ -28,13 +28,13 @@ def fractions() -> st.SearchStrategy[float]:
 @st.composite
 def seeds(draw: st.DrawFn) -> int:
     """Seeds for a random generator."""
-    return hard_cases.seed(_picks(draw))
+    return hard_cases.seed(_chooser(draw))
 
 
 @st.composite
 def matrices(draw: st.DrawFn, rows: int, columns: int) -> Array:
     """Small integers or Gaussians."""
-    return hard_cases.matrix(_picks(draw), rows, columns)
+    return hard_cases.matrix(_chooser(draw), rows, columns)
 
 
 @st.composite
@@ -58,7 +58,7 @@ def problems(
         kinds = draw(st.lists(st.sampled_from(KINDS), max_size=3))
     exponent = draw(exponents() if p is None else p)
     share = draw(fractions() if fraction is None else fraction)
-    cmr = hard_cases.problem(_picks(draw), kinds, exponent, share, (max_n, max_d, max_m))
+    cmr = hard_cases.problem(_chooser(draw), kinds, exponent, share, (max_n, max_d, max_m))
     if loss is None and penalty is None:
         return cmr
     f, g = (draw(x) if isinstance(x, st.SearchStrategy) else x for x in (loss, penalty))
@@ -76,7 +76,7 @@ def with_any_model(
 
     Some have free columns, and some have missing responses.
     """
-    problem = hard_cases.with_any_model(_picks(draw), draw(problems() if data is None else data))
+    problem = hard_cases.with_any_model(_chooser(draw), draw(problems() if data is None else data))
     share = draw(fractions() if fraction is None else fraction)
     return hard_cases.at_fraction(problem, share, lambda_max_of(problem))
 
@@ -91,8 +91,8 @@ def planted_problems(
 ) -> Planted:
     """Problems with a known optimum: `.problem`, `.B`, `.U` and `.objective`."""
     exponent = draw(exponents() if p is None else p)
-    return hard_cases.planted_problem(_picks(draw), exponent, (max_n, max_d, max_m))
+    return hard_cases.planted_problem(_chooser(draw), exponent, (max_n, max_d, max_m))
 
 
-def _picks(draw: st.DrawFn) -> hard_cases.Pick:
+def _chooser(draw: st.DrawFn) -> hard_cases.Chooser:
     return lambda options: options[draw(st.integers(0, len(options) - 1))]

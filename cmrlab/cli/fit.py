@@ -135,9 +135,9 @@ def _write(fit: "Fit", data: Dataset, new: "NewRows | None", options: Namespace)
         writing.save_csv(options.out, [["feature", *data.responses], *table])
         yield f"Wrote the coefficients to {options.out}."
     if options.plot:
-        from cmrlab.plot.fit import MOST_ROWS
+        from cmrlab.plot.fit import MAX_ROWS
 
-        inches = 2.8 + 0.2 * min(len(model.selected_), MOST_ROWS)
+        inches = 2.8 + 0.2 * min(len(model.selected_), MAX_ROWS)
         panels = {model.plot_coefficients: inches}
         if fit.is_cross_validated:
             panels[model.plot_validation] = 3.4

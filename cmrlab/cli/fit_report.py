@@ -10,7 +10,7 @@ from cmrlab.cli.fitting import Fit
 from cmrlab.display import Table
 from cmrlab.io.dataset import counted
 from cmrlab.io.preparation import Prepared
-from cmrlab.regression.null import FEWEST_UNITS
+from cmrlab.regression.bootstrap import MIN_CLUSTERS
 
 MOST_COLUMNS = 8  # of coefficients, in a terminal
 
@@ -84,8 +84,8 @@ def _why_nothing(fit: Fit, prepared: Prepared, options: Namespace) -> str:
         return "no lam predicted held-out rows better than the mean did."
     if options.lam is not None:
         return f"lam is not below lambda_max = {fit.model.lambda_max_:.6g}. Lower it, or use --cv."
-    if prepared.groups is not None and prepared.groups.size < FEWEST_UNITS:
-        return f"to stand out from chance takes {FEWEST_UNITS} groups or more. Try --cv."
+    if prepared.groups is not None and prepared.groups.size < MIN_CLUSTERS:
+        return f"to stand out from chance takes {MIN_CLUSTERS} groups or more. Try --cv."
     advice = "Try --lam." if options.predict else "For prediction, try --cv."
     return f"none stands out from chance at the 5% level. {advice}"
 

@@ -41,14 +41,14 @@ def draw(ax: Axes, path: list[Array], mu: float | None = None) -> None:
     levels = height.min() + np.arange(0.1, 6, 0.3)
     ax.contour(b1, b2, height, levels, colors="0.75", linewidths=0.6)
 
-    crease = (Y - X1 * b1[0]) / X2
-    ax.plot(b1[0], crease, "k--", linewidth=0.8, label="zero residual")
+    kink = (Y - X1 * b1[0]) / X2
+    ax.plot(b1[0], kink, "k--", linewidth=0.8, label="zero residual")
     ax.plot(*np.hstack(path), "C0.-", linewidth=0.8, markersize=5, label="the path")
     ax.plot(*START, "C0s")
     ax.annotate("start", START.ravel().tolist(), (0, 7), textcoords="offset points", ha="center")
     ax.plot(*B_HAT, "k*", markersize=11, label="minimiser of $F$")
     if mu is not None:
-        strip = crease - mu / X2, crease + mu / X2
+        strip = kink - mu / X2, kink + mu / X2
         ax.fill_between(b1[0], *strip, color="C4", alpha=0.15, lw=0, label="residual below μ")
         ring = smoothed_minimiser(mu)
         ax.plot(*ring, "C1o", fillstyle="none", markersize=11, label=r"minimiser of $F_\mu$")

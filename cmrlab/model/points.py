@@ -126,10 +126,10 @@ class DualPoint(ReadOnlyArrays):
     def margin(self) -> float:
         """About what the bound has lost to rounding, the extra scaling included."""
         value, margin = self._bound
-        return margin + self.shrinkage * abs(value)
+        return margin + self.scaling_margin * abs(value)
 
     @property
-    def shrinkage(self) -> float:
+    def scaling_margin(self) -> float:
         """The share by which U has been scaled down for rounding alone."""
         return self.scale / self.exact_scale - 1
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from cmrlab.model.inputs import Array
 from cmrlab.plot.axes import axes_or_new, literal
 
-MOST_ROWS, MOST_LABELS = 30, 30  # that stay legible
+MAX_ROWS, MAX_LABELS = 30, 30  # that stay legible
 DEPTH = 0.5  # of the scores shown, below 0 or below the best
 
 
@@ -22,13 +22,13 @@ def coefficients(
     ax = axes_or_new(ax)
     if not len(effects):
         return _only_words(ax, "No feature was selected.")
-    rows = np.argsort(-np.linalg.norm(effects, axis=1), kind="stable")[:MOST_ROWS]
+    rows = np.argsort(-np.linalg.norm(effects, axis=1), kind="stable")[:MAX_ROWS]
     top = np.abs(effects).max()
     image = ax.imshow(effects[rows], cmap="RdBu_r", vmin=-top, vmax=top, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label="effect, in standard deviations")
     ax.grid(False)
     ax.set_yticks(range(len(rows)), [_label(features[j]) for j in rows], fontsize="small")
-    columns = range(0, len(responses), -(-len(responses) // MOST_LABELS))
+    columns = range(0, len(responses), -(-len(responses) // MAX_LABELS))
     labels = [_label(responses[k]) for k in columns]
     ax.set_xticks(
         columns, labels, fontsize="small", rotation=45, ha="right", rotation_mode="anchor"

@@ -14,7 +14,7 @@ from cmrlab.model.terms.losses import Calibrated
 from cmrlab.plot.axes import axes_or_new, legend_beside, legend_label, literal, style
 
 _AXIS_LABELS = {"epsilon": "accuracy asked for, ε", "mu": "smoothing μ"}
-_MOMENTS: dict[str, Any] = {"reached": "-", "proved": ":", "the theorem's count": "--"}
+_COUNT_STYLES: dict[str, Any] = {"reached": "-", "proved": ":", "the theorem's count": "--"}
 _CROSS_GAP = 0.04  # of the axes' height, so that two series' misses do not hide each other
 _ERROR = r"$F(B^{(t)}) - F(\hat B)$"
 
@@ -98,20 +98,22 @@ def smoothing_iterations(
 
 
 def three_counts(groups: Mapping[str, Array], against: str, ax: Axes | None = None) -> Axes:
-    """For a smoothing study. A group's columns are ε or μ, and the counts of `_MOMENTS`.
+    """For a smoothing study. A group's columns are ε or μ, and the counts of `_COUNT_STYLES`.
 
     The dash tells the count, and the marker the group. A run that missed is marked on top.
     """
     ax = axes_or_new(ax)
     ax.set(xscale="log", xlabel=_AXIS_LABELS[against], ylabel="iterations")
     ax.set_yscale("symlog", linthresh=1, linscale=0.3)  # a count may be 0
-    key = {label: Line2D([], [], color="0.3", linestyle=dash) for label, dash in _MOMENTS.items()}
+    key = {
+        label: Line2D([], [], color="0.3", linestyle=dash) for label, dash in _COUNT_STYLES.items()
+    }
     handles, labels = list(key.values()), list(key)
     on_the_edge: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "clip_on": False}
     missed: list[Line2D] = []
     for place, (name, table) in enumerate(groups.items()):
         x, looks = table[:, 0], style(place)
-        for counts, dash in zip(table.T[1:], _MOMENTS.values(), strict=True):
+        for counts, dash in zip(table.T[1:], _COUNT_STYLES.values(), strict=True):
             ax.plot(x, counts, **looks | {"linestyle": dash})
         unreached, unproved = np.isinf(table.T[1:3])
         for where, marker in (unreached, "x"), (unproved & ~unreached, "+"):

@@ -116,7 +116,7 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("coef_", None)  # a fit that fails must not leave half of an earlier one
         sample = Sample.of(X, y, sample_weight, groups, self.fill)
         self._check_columns(X, reset=True)
-        self._is_flat = np.asarray(y).ndim == 1
+        self._y_is_1d = np.asarray(y).ndim == 1
         self._has_response_names = not labels.is_numbering(sample.Y_names or [])
         self.response_names_ = _names(map(sample.response, range(sample.Y.shape[1])))
         if not (seen := sample.observed[sample.weights > 0].any(axis=0)).all():
@@ -203,8 +203,8 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self.dependence_ = found and f"{found}; {IN_ORDER if self.ordered else UNDECLARED}."
         self._fills: Array | None = data.fills
         self._effects = divide(data.X_spread[rows, None] * data.by_feature(B)[rows], data.Y_spread)
-        self.intercept_: Any = intercept[0] if self._is_flat else intercept
-        self.coef_: Array = slopes[:, 0] if self._is_flat else slopes.T
+        self.intercept_: Any = intercept[0] if self._y_is_1d else intercept
+        self.coef_: Array = slopes[:, 0] if self._y_is_1d else slopes.T
 
         notes = [shortfall] if shortfall else []
         if not solution.converged:

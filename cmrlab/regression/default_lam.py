@@ -9,9 +9,9 @@ import numpy as np
 
 from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem
+from cmrlab.regression.bootstrap import TIE, NullQuantiles, WildBootstrap
 from cmrlab.regression.forward import Refit, forward
-from cmrlab.regression.null import TIE, Chance, Null
-from cmrlab.regression.ridge import FEWEST_DEGREES, Ridge
+from cmrlab.regression.ridge import MIN_DEGREES, Ridge
 from cmrlab.solvers.goal import Goal, time_left
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
@@ -24,37 +24,39 @@ TIMES_NOISE = 4
 SHARE_OF_RESPONSE = 0.05
 
 
-def default_lam(null: Null, ridge: Ridge, deadline: float) -> tuple[float, bool]:
+def default_lam(bootstrap: WildBootstrap, ridge: Ridge, deadline: float) -> tuple[float, bool]:
     """lam, and whether there was time to find it. Without that it errs on the high side."""
-    data, goal = null.data, Goal(GAP, deadline)
+    data, goal = bootstrap.data, Goal(GAP, deadline)
     if not data.lambda_max:
         return 1.0, True
-    chance = null.chance(data.problem.start.U, goal)
-    if chance is None or not chance.lam:
-        return data.lambda_max, chance is not None
-    if chance.lam >= TIE * data.lambda_max:
-        fit = _solved(data.problem, max(chance.lam, data.lambda_max), goal)
+    quantiles = bootstrap.quantiles(data.problem.start.U, goal)
+    if quantiles is None or not quantiles.lam:
+        return data.lambda_max, quantiles is not None
+    if quantiles.lam >= TIE * data.lambda_max:
+        fit = _solved(data.problem, max(quantiles.lam, data.lambda_max), goal)
     else:  # Something stands out. Its signal was taken for noise, and has made lam too large.
-        fit = _solved(data.problem, chance.lam, goal)
+        fit = _solved(data.problem, quantiles.lam, goal)
         for _ in range(REDRAWS):
-            if (again := null.chance(fit.U, goal)) and again.lam:
-                chance = Chance(*map(min, chance, again))
-                fit = _solved(data.problem, chance.lam, goal, fit)
-    return _lowered(null, ridge, fit, chance, goal).lam, not goal.is_overdue
+            if (again := bootstrap.quantiles(fit.U, goal)) and again.lam:
+                quantiles = NullQuantiles(*map(min, quantiles, again))
+                fit = _solved(data.problem, quantiles.lam, goal, fit)
+    return _lowered(bootstrap, ridge, fit, quantiles, goal).lam, not goal.is_overdue
 
 
-def _lowered(null: Null, ridge: Ridge, fit: Solution, chance: Chance, goal: Goal) -> Solution:
+def _lowered(
+    bootstrap: WildBootstrap, ridge: Ridge, fit: Solution, quantiles: NullQuantiles, goal: Goal
+) -> Solution:
     """The first fit, at ever smaller lams, that has caught up with forward selection.
 
     It must select as well, and not be shrunk too far. The descent ends in any case where the
     penalty's threshold is down to what the true noise reaches.
     """
-    data, problem = null.data, null.data.problem
+    data, problem = bootstrap.data, bootstrap.data.problem
     first = Refit.of(data, fit.B)
-    before, best = forward(null, ridge, first, chance, goal) or (first, first)
-    scales = null.scales[best.B.any(axis=1) & (null.scales > 0)]
+    before, best = forward(bootstrap, ridge, first, quantiles, goal) or (first, first)
+    scales = bootstrap.scales[best.B.any(axis=1) & (bootstrap.scales > 0)]
     left = data.degrees - best.sizes
-    judged = (left >= FEWEST_DEGREES) & (best.norms > 0)  # responses whose noise can be measured
+    judged = (left >= MIN_DEGREES) & (best.norms > 0)  # responses whose noise can be measured
     if not len(scales) or not judged.any():
         return fit
     noise = best.norms[judged] * np.sqrt(data.degrees[judged] / left[judged])
@@ -65,7 +67,7 @@ def _lowered(null: Null, ridge: Ridge, fit: Solution, chance: Chance, goal: Goal
     while fit.converged and not goal.is_overdue:
         norms = column_norms(problem.residual(fit.B) * data.observed)[judged]
         # A feature enters when its correlation with a residual passes lam times the latter's norm.
-        if (fit.lam * norms <= chance.most * scales.min() * noise).all():
+        if (fit.lam * norms <= quantiles.maximum * scales.min() * noise).all():
             break
         if (norms**2 <= most_squares).all() and (
             best is first or best.gains_over(Refit.of(data, fit.B))[judged].sum() <= allowance

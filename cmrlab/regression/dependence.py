@@ -8,15 +8,19 @@ from cmrlab.model.norms import column_norms, column_products, divide
 from cmrlab.regression.sample import Sample
 from cmrlab.regression.standardized import Standardized
 
-PLAIN = 0.25  # a weaker correlation between neighbours does little harm
-CHANCE = 8  # a squared z-score that independent rows pass once in 400 fits
+MIN_AUTOCORRELATION = 0.25  # a weaker correlation between neighbours does little harm
+CRITICAL_Z2 = 8  # a squared z-score that independent rows pass once in 400 fits
 # Sorting by a response makes its residuals correlate by about 1 − R², and the fitted values by R².
 # The product is then about a quarter at most.
 BEYOND_SORTING = 0.5
-CROWDED = 0.1  # with this many features per row, a fit can absorb the dependence of its residuals
-SMOOTH = 0.7  # of a response and of its features, which then move together by chance
+MANY_FEATURES = (
+    0.1  # with this many features per row, a fit can absorb the dependence of its residuals
+)
+SPURIOUS_AUTOCORRELATION = (
+    0.7  # of a response and of its features, which then move together by chance
+)
 NEGLIGIBLE = 1e-4  # of a response: such residuals are the solver's, and say nothing of noise
-FEWEST_SORTED = 10  # values of a response. Fewer may well be in order by chance
+MIN_SORTED = 10  # values of a response. Fewer may well be in order by chance
 
 HARM = "so features may be selected by chance and a held-out score may be far too high"
 
@@ -25,25 +29,29 @@ def dependence(data: Standardized, B: Array, R: Array, sample: Sample) -> str | 
     """What the fit B, with unshrunk residuals R, shows of dependence beyond that within groups."""
     problem = data.problem
     R = R * (column_norms(R) > NEGLIGIBLE * column_norms(problem.Y))
-    residuals, responses = _neighbours(R, sample.groups), _neighbours(problem.Y, sample.groups)
-    if max(residuals.max(), responses.max()) < PLAIN:
+    residuals, responses = (
+        _autocorrelations(R, sample.groups),
+        _autocorrelations(problem.Y, sample.groups),
+    )
+    if max(residuals.max(), responses.max()) < MIN_AUTOCORRELATION:
         return None
     selected = np.setdiff1d(np.flatnonzero(B.any(axis=1)), problem.model.free)
-    features = _of_features(data, selected)
-    is_plain = residuals >= PLAIN
+    features = _mean_autocorrelation(data, selected)
+    is_dependent = residuals >= MIN_AUTOCORRELATION
     if _is_sorted(sample.Y):
-        is_plain &= residuals * features > BEYOND_SORTING
-    if is_plain.any():
-        return (
-            f"The residuals of neighbouring rows are correlated ({residuals[is_plain].max():.2f}), "
-            + HARM
-        )
-    if len(selected) >= CROWDED * problem.n and min(responses.max(), features) > SMOOTH:
+        is_dependent &= residuals * features > BEYOND_SORTING
+    if is_dependent.any():
+        largest = residuals[is_dependent].max()
+        return f"The residuals of neighbouring rows are correlated ({largest:.2f}), {HARM}"
+    if (
+        len(selected) >= MANY_FEATURES * problem.n
+        and min(responses.max(), features) > SPURIOUS_AUTOCORRELATION
+    ):
         return f"Neighbouring rows are alike in the responses and in the features, {HARM}"
     return None
 
 
-def _neighbours(A: Array, groups: Indices | None) -> Array:
+def _autocorrelations(A: Array, groups: Indices | None) -> Array:
     """Each column's correlation from one row to the next, or 0 if that could be chance."""
     pairs = np.ones(len(A) - 1, bool) if groups is None else np.diff(groups) != 0
     means = A.mean(axis=0)  # without an intercept it has a mean
@@ -55,10 +63,10 @@ def _neighbours(A: Array, groups: Indices | None) -> Array:
     total = products.sum(axis=0)
     z = divide(total, column_norms(products)) if len(products) else total
     squares = column_products(A, A) * pairs.sum() / max(len(pairs), 1)
-    return divide(total, squares) * (z**2 > CHANCE + 2 * np.log(A.shape[1]))
+    return divide(total, squares) * (z**2 > CRITICAL_Z2 + 2 * np.log(A.shape[1]))
 
 
-def _of_features(data: Standardized, selected: Indices) -> float:
+def _mean_autocorrelation(data: Standardized, selected: Indices) -> float:
     """The same on average over the selected features, from a few random sums of them."""
     design = data.problem.design
     mixtures = np.zeros((data.problem.d, 8))
@@ -69,5 +77,5 @@ def _of_features(data: Standardized, selected: Indices) -> float:
 
 
 def _is_sorted(Y: Array) -> bool:
-    steps = (np.diff(y[~np.isnan(y)]) for y in Y.T if np.isfinite(y).sum() >= FEWEST_SORTED)
+    steps = (np.diff(y[~np.isnan(y)]) for y in Y.T if np.isfinite(y).sum() >= MIN_SORTED)
     return any((step > 0).any() != (step < 0).any() for step in steps)

@@ -15,9 +15,9 @@ from cmrlab.model import inputs
 from cmrlab.model.terms.term import Term
 from cmrlab.regression import folds, grid
 from cmrlab.regression.base import Estimator
+from cmrlab.regression.bootstrap import MIN_CLUSTERS, WildBootstrap
 from cmrlab.regression.cross_validation import Validation
 from cmrlab.regression.default_lam import default_lam
-from cmrlab.regression.null import FEWEST_UNITS, Null
 from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
 from cmrlab.solvers.goal import deadline_after
@@ -130,16 +130,16 @@ class CMR(Estimator):
             self._fit_at(data, sample, ridge, self.lam, deadline, None, is_declared)
             return self
         _require_lambda_max(data, "lam")
-        null = Null(data, sample.groups, self.ordered, self._generator())
-        lam, is_done = default_lam(null, ridge, deadline)
+        bootstrap = WildBootstrap(data, sample.groups, self.ordered, self._generator())
+        lam, is_done = default_lam(bootstrap, ridge, deadline)
         late = "max_time ran out while lam was being chosen, so it may be too large."
         self._fit_at(data, sample, ridge, lam, deadline, None if is_done else late, is_declared)
         self._warn_of_dependence()
         if is_done and lam >= data.lambda_max and len(settings.free) < self.n_features_in_:
-            few = len(np.unique(null.units)) < FEWEST_UNITS
+            few = len(np.unique(bootstrap.clusters)) < MIN_CLUSTERS
             warnings.warn(
                 "No feature was selected: none stands out from chance at the 5% level"
-                + (f", which takes at least {FEWEST_UNITS} rows or groups" if few else "")
+                + (f", which takes at least {MIN_CLUSTERS} rows or groups" if few else "")
                 + ". For prediction, let CMRCV choose lam.",
                 NothingSelectedWarning,
                 stacklevel=2,
@@ -239,7 +239,7 @@ class CMRCV(Estimator):
         if folds.is_count(self.cv):
             splits = folds.own_folds(self.cv, sample, data, self.ordered, self._generator())
         else:
-            splits = folds.given_folds(self.cv, everything, metadata, self._is_flat)
+            splits = folds.given_folds(self.cv, everything, metadata, self._y_is_1d)
             folds.require_independent(splits, sample, self.ordered)
 
         ridge = Ridge(data, sample.groups, self.ordered)
@@ -259,7 +259,9 @@ class CMRCV(Estimator):
             lam, self.r2_ = float(self.lams_[best]), validation.r2(best)
             errors = validation.root_mean_squares(best)
         start = validation.start(data.problem, lam, self.tol)
-        is_allowed_for = folds.looks_forward(splits) or not (self.ordered or sample.groups is None)
+        is_allowed_for = folds.is_forward_chaining(splits) or not (
+            self.ordered or sample.groups is None
+        )
         self._fit_at(
             data, sample, ridge, lam, deadline, validation.shortfall, is_allowed_for, start
         )

@@ -13,7 +13,7 @@ from cmrlab.regression.standardized import Standardized
 
 Fold: TypeAlias = tuple[Indices, Indices]  # the rows to train on, and those to test on
 USUAL_COUNT = 5
-MOST_BESIDE = 0.5  # of the held-out rows of a series may be next to a training row
+MAX_ADJACENT = 0.5  # of the held-out rows of a series may be next to a training row
 
 
 def is_count(cv: Any) -> bool:
@@ -41,9 +41,9 @@ def own_folds(
     return [(order[fold != i], order[fold == i]) for i in range(count)]
 
 
-def given_folds(cv: Any, sample: Sample, metadata: dict[str, Any], is_flat: bool) -> list[Fold]:
+def given_folds(cv: Any, sample: Sample, metadata: dict[str, Any], y_is_1d: bool) -> list[Fold]:
     """Those of a splitter or a list, as places among the rows that count."""
-    y, counts = sample.Y[:, 0] if is_flat else sample.Y, sample.counts
+    y, counts = sample.Y[:, 0] if y_is_1d else sample.Y, sample.counts
     places = np.where(counts, np.cumsum(counts) - 1, -1)
     splits = [(places[a], places[b]) for a, b in check_cv(cv).split(sample.X, y, **metadata)]
     folds = [(train[train >= 0], test[test >= 0]) for train, test in splits]
@@ -54,7 +54,7 @@ def given_folds(cv: Any, sample: Sample, metadata: dict[str, Any], is_flat: bool
 
 def require_independent(folds: list[Fold], sample: Sample, ordered: bool) -> None:
     """Refuse folds that test on rows which were declared to be like those that they train on."""
-    if ordered and looks_forward(folds):
+    if ordered and is_forward_chaining(folds):
         return
     if (groups := sample.groups) is not None:
         if any(np.isin(groups[test], groups[train]).any() for train, test in folds):
@@ -64,13 +64,13 @@ def require_independent(folds: list[Fold], sample: Sample, ordered: bool) -> Non
             )
     elif ordered:
         beside = [np.isin(test, np.r_[train - 1, train + 1]) for train, test in folds]
-        if np.concatenate(beside).mean() > MOST_BESIDE:
+        if np.concatenate(beside).mean() > MAX_ADJACENT:
             raise ValueError(
                 "ordered=True, but cv tests on rows that lie among those that it trains on, which "
                 "would make the score too high. Use an integer cv or TimeSeriesSplit."
             )
 
 
-def looks_forward(folds: list[Fold]) -> bool:
+def is_forward_chaining(folds: list[Fold]) -> bool:
     """Whether every fold is tested on rows later than its own, which allows for their order."""
     return all(train.max() < test.min(initial=train.max() + 1) for train, test in folds)

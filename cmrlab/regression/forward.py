@@ -18,7 +18,7 @@ from cmrlab.model.inputs import EPS, Array
 from cmrlab.model.kkt import row_thresholds
 from cmrlab.model.norms import column_norms, divide, unit_columns
 from cmrlab.model.terms.nuclear import Nuclear
-from cmrlab.regression.null import TIE, Chance, Null
+from cmrlab.regression.bootstrap import TIE, NullQuantiles, WildBootstrap
 from cmrlab.regression.refit import least_squares
 from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
@@ -62,29 +62,31 @@ class Refit(NamedTuple):
 
 
 def forward(
-    null: Null, ridge: Ridge, fit: Refit, chance: Chance, goal: Goal
+    bootstrap: WildBootstrap, ridge: Ridge, fit: Refit, quantiles: NullQuantiles, goal: Goal
 ) -> tuple[Refit, Refit] | None:
     """The fits before and after the last step that is kept, if any is."""
-    data, problem, found = null.data, null.data.problem, None
+    data, problem, found = bootstrap.data, bootstrap.data.problem, None
     # Among many responses, or with few groups, some would be predicted that well by chance.
-    is_far_short = ridge.has_enough_folds and np.median(ridge.error_ratios(fit.R)) < FAR_BELOW
+    is_far_underfit = ridge.has_enough_folds and np.median(ridge.error_ratios(fit.R)) < FAR_BELOW
     while fit.R.any() and not goal.is_overdue:
-        G = null.on_one_scale(problem.design.transpose_times(unit_columns(fit.R)))
+        G = bootstrap.on_one_scale(problem.design.transpose_times(unit_columns(fit.R)))
         dual_norms = np.sort(row_thresholds(problem, G))[::-1]
         best, size = TIE * dual_norms[0], fit.sizes.max()
-        stands_out = best > chance.most
-        is_doubtful = best > chance.modest and size < data.degrees.max() / 2
-        is_short = ridge.may_beat(fit.R).any()
-        if not best or not (stands_out or is_doubtful or is_short):
+        is_significant = best > quantiles.maximum
+        is_marginal = best > quantiles.lower_quartile and size < data.degrees.max() / 2
+        is_underfit = ridge.may_beat(fit.R).any()
+        if not best or not (is_significant or is_marginal or is_underfit):
             break
         count = 1 + int(min(SHARE_OF_CHOSEN * size, SHARE_OF_ROWS * problem.n))
-        level = JUST_BELOW * max(dual_norms[:count][-1], chance.most if stands_out else best / 2)
+        level = JUST_BELOW * max(
+            dual_norms[:count][-1], quantiles.maximum if is_significant else best / 2
+        )
         # Least squares chooses the values. They start small, in the units of a coefficient.
         units = divide(fit.norms, problem.design.column_norms[:, None])
         entering = problem.g.prox(G, level) / np.abs(G).max() * units
         before, fit = fit, Refit.of(data, fit.B + entering)
         if fit.gains_over(before).sum() < NO_GAIN:
             break
-        if stands_out or (is_short and is_far_short):
+        if is_significant or (is_underfit and is_far_underfit):
             found = before, fit
     return found

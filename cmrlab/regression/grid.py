@@ -24,8 +24,8 @@ FAR_BETTER = 0.5  # of a held-out error
 ENTERED = 1e-2  # of lambda_max: by then, a feature of the largest scale has had its turn
 # A feature of less than this relative scale is waited for only if there is a sign that it matters,
 # since an adaptive weight such as 1/(|b| + 1e-12) is meant to keep it out.
-REMOTE = 1e-6
-CHANCE = 0.01  # that pure noise gives such a sign
+TINY_SCALE = 1e-6
+SIGNIFICANCE = 0.01  # that pure noise gives such a sign
 
 
 def search(validation: Validation, data: Standardized, ridge: Ridge) -> None:
@@ -34,9 +34,9 @@ def search(validation: Validation, data: Standardized, ridge: Ridge) -> None:
     if not data.lambda_max:
         return
     scales = relative_scales(data)
-    _descend(validation, data, ridge, scales[scales >= REMOTE].min(initial=1))
-    if (is_remote := (scales > 0) & (scales < REMOTE)).any() and not validation.shortfall:
-        is_wanted = is_remote & _correlates_with_residuals(validation, data)
+    _descend(validation, data, ridge, scales[scales >= TINY_SCALE].min(initial=1))
+    if (is_tiny := (scales > 0) & (scales < TINY_SCALE)).any() and not validation.shortfall:
+        is_wanted = is_tiny & _correlates_with_residuals(validation, data)
         _descend(validation, data, ridge, scales[is_wanted].min(initial=1))
 
 
@@ -49,7 +49,9 @@ def _descend(validation: Validation, data: Standardized, ridge: Ridge, scale: fl
     longest = (data.problem.column_norms * inverse_weights(data)).max()
     least, entered = scale * longest / RESOLVED, scale * data.lambda_max * ENTERED
     while not validation.shortfall and (last := validation.lams[-1]) * steps[0] >= least:
-        if last <= entered and not (_still_rises(validation) or _lags(validation, data, ridge)):
+        if last <= entered and not (
+            _still_rises(validation) or _ridge_is_better(validation, data, ridge)
+        ):
             return
         lams = last * steps
         validation.add(lams[lams >= least])
@@ -60,13 +62,13 @@ def _still_rises(validation: Validation) -> bool:
     return bool(error[-LAST:].max() - error[-1] > max(GAIN * error[-1], TOL))
 
 
-def _lags(validation: Validation, data: Standardized, ridge: Ridge) -> bool:
+def _ridge_is_better(validation: Validation, data: Standardized, ridge: Ridge) -> bool:
     """Whether a ridge regression predicts far better than any lam so far.
 
     The difference of two nearly equal features enters only at a tiny lam, after a flat score.
     """
     errors = np.nan_to_num(validation.root_mean_squares(validation.choice("best"))) / data.Y_scale
-    return bool(np.median(ridge.error_ratios(data.root * errors)) < FAR_BETTER)
+    return bool(np.median(ridge.error_ratios(data.sqrt_weights * errors)) < FAR_BETTER)
 
 
 def _correlates_with_residuals(validation: Validation, data: Standardized) -> Mask:
@@ -74,5 +76,5 @@ def _correlates_with_residuals(validation: Validation, data: Standardized) -> Ma
     problem = data.problem.with_lam(validation.lams[validation.choice("best")])
     U = solve_quietly(problem, tol=TOL, max_time=time_left(validation.goal.deadline)).U
     correlations = row_norms(problem.design.transpose_times(U), math.inf)
-    chance = stats.norm.isf(CHANCE / (2 * problem.d * problem.m)) / math.sqrt(problem.n)
-    return correlations > chance * problem.design.column_norms
+    critical = stats.norm.isf(SIGNIFICANCE / (2 * problem.d * problem.m)) / math.sqrt(problem.n)
+    return correlations > critical * problem.design.column_norms

@@ -22,7 +22,7 @@ from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
 
 RIDGE = 1e-11  # on unit columns: it lets duplicate columns through a Cholesky factorisation
-MOST_FEATURES = 1000  # fitted again, at a cost of their cube. Any others keep their coefficients
+MAX_FEATURES = 1000  # fitted again, at a cost of their cube. Any others keep their coefficients
 
 
 class Noise(NamedTuple):
@@ -34,7 +34,7 @@ def noise_of(data: Standardized, B: Array, ridge: Ridge) -> Noise:
     problem, free, observed = data.problem, data.problem.model.free, data.problem.model.observed
     sizes = abs(B) * problem.design.column_norms[:, None]
     sizes[free] = np.inf
-    most = min(MOST_FEATURES, MAX_DENSE_ENTRIES // problem.n) + len(free)
+    most = min(MAX_FEATURES, MAX_DENSE_ENTRIES // problem.n) + len(free)
     strongest = np.argsort(-sizes.max(axis=1), kind="stable")[:most]
     used = strongest[sizes[strongest].any(axis=1)]
     X = problem.design.columns(used).dense() if len(used) else np.zeros((problem.n, 0))

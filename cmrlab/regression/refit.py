@@ -14,7 +14,7 @@ from cmrlab.regression.sample import patterns
 
 # Directions of the selected columns that are weaker than this may be single-precision rounding,
 # as where shares add up to 1. They keep their penalised coefficients.
-WEAKEST = 1e-6
+RCOND = 1e-6
 
 
 def refitted(problem: Problem, B: Array) -> Array:
@@ -36,13 +36,13 @@ def least_squares(problem: Problem, B: Array) -> Array:
         block, target = np.ix_(features, responses), R[np.ix_(rows, responses)]
         X = problem.design.columns(features).dense()[rows]
         if directions is not None:
-            B[block] += directions[features] @ _shortest(X @ directions[features], target)
+            B[block] += directions[features] @ _least_norm(X @ directions[features], target)
         elif isinstance(penalty, Rows) and penalty.nonnegative:
             least = np.where(np.isin(features, problem.model.free)[:, None], -np.inf, -B[block])
             for k, y, bound in zip(responses, target.T, least.T, strict=True):
                 B[features, k] += np.maximum(lsq_linear(X, y, (bound, np.inf), "bvls").x, bound)
         else:
-            B[block] += _shortest(X, target)
+            B[block] += _least_norm(X, target)
     return B
 
 
@@ -61,14 +61,14 @@ def _directions(problem: Problem, B: Array) -> Array:
     """A basis for the columns of a low-rank B, and one for each free row."""
     free, penalised = problem.model.free, problem.model.penalised
     P, s, _ = np.linalg.svd(B[penalised], full_matrices=False)
-    rank = np.count_nonzero(s > WEAKEST * s.max(initial=0))
+    rank = np.count_nonzero(s > RCOND * s.max(initial=0))
     basis = np.zeros((problem.d, rank + len(free)))
     basis[penalised, :rank], basis[free, rank:] = P[:, :rank], np.eye(len(free))
     return basis
 
 
-def _shortest(X: Array, Y: Array) -> Array:
+def _least_norm(X: Array, Y: Array) -> Array:
     """The least-squares coefficients of least norm, for X with unit columns."""
     norms = np.linalg.norm(X, axis=0)
     norms[norms == 0] = 1
-    return np.linalg.lstsq(X / norms, Y, rcond=WEAKEST)[0] / norms[:, None]
+    return np.linalg.lstsq(X / norms, Y, rcond=RCOND)[0] / norms[:, None]

@@ -15,17 +15,17 @@ from cmrlab.model.inputs import Array, Indices, Mask
 from cmrlab.model.linear_algebra import svd
 from cmrlab.model.norms import column_norms, column_products, divide, unit_columns
 from cmrlab.regression.sample import patterns
-from cmrlab.regression.series import is_smooth
+from cmrlab.regression.series import has_unit_root
 from cmrlab.regression.standardized import Standardized
 
 # The cost is the cube of the rows, and fewer only predict worse. Where responses have different
 # rows they share that cost, but not so far that a fit would be of no use.
-MOST_ROWS, ENOUGH_ROWS = 150, 75
+MAX_ROWS, MIN_ROWS = 150, 75
 RIDGES = np.geomspace(1e-10, 10, 34)  # over the largest eigenvalue
-FEWEST_DEGREES = 5  # that a fit must leave, for its error to mean anything
+MIN_DEGREES = 5  # that a fit must leave, for its error to mean anything
 CLEARLY = 0.75  # a mean square is clearly less than another below this share of it
-FEWEST_FOLDS = 10  # rows or groups, for a small held-out error to be evidence of a signal
-STRETCHES = 5  # of a series, each held out in turn
+MIN_FOLDS = 10  # rows or groups, for a small held-out error to be evidence of a signal
+TIME_BLOCKS = 5  # of a series, each held out in turn
 ROUNDING = 1e-12  # of a matrix, in its eigenvalues
 
 
@@ -46,14 +46,14 @@ class Ridge:
         self.data, self.ordered, problem = data, ordered, data.problem
         # Rows with the same number are held out together.
         self._folds = np.arange(problem.n) if groups is None else groups
-        self.has_enough_folds = len(np.unique(self._folds)) >= FEWEST_FOLDS
+        self.has_enough_folds = len(np.unique(self._folds)) >= MIN_FOLDS
         if ordered and groups is None:
-            self._folds = self._folds * STRETCHES // problem.n
+            self._folds = self._folds * TIME_BLOCKS // problem.n
         self._fits: list[_Fit] = []
         self._seen = np.zeros(problem.Y.shape, bool)
         self._estimates = np.full(problem.m, np.inf)  # of the sum of squared held-out errors
         alike = patterns(data.observed)
-        most = max(int(MOST_ROWS / len(alike) ** (1 / 3)), ENOUGH_ROWS)
+        most = max(int(MAX_ROWS / len(alike) ** (1 / 3)), MIN_ROWS)
         for rows, responses in alike:
             places = np.linspace(0, len(rows), min(len(rows), most), endpoint=False, dtype=int)
             self._fit(rows[places], responses)
@@ -67,7 +67,7 @@ class Ridge:
         P, eigenvalues = _spectrum(X, Q)
         h = eigenvalues / (eigenvalues + RIDGES[:, None])
         left = len(rows) - Q.shape[1] - h.sum(axis=1)
-        if not (is_usable := left >= FEWEST_DEGREES).any():
+        if not (is_usable := left >= MIN_DEGREES).any():
             return
         h, Z = h[is_usable], P.T @ Y
         outside = Y - P @ Z
@@ -106,7 +106,7 @@ class Ridge:
         pairs = [np.c_[errors, others]]
         if self.ordered:  # unrelated series may drift together, but their steps do not agree
             pairs.append(np.diff(pairs[0], axis=0))
-            while is_smooth(pairs[-1][:, 1:]).all():
+            while has_unit_root(pairs[-1][:, 1:]).all():
                 pairs.append(np.diff(pairs[-1], axis=0))
         return max(float(mine / (theirs or np.inf)) for mine, theirs in map(column_norms, pairs))
 

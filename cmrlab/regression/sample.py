@@ -73,7 +73,7 @@ def as_features(X: Any, fill: bool) -> Any:
         X = X.tocsr(copy=True)  # SciPy sorts and sums entries in place, even to find a maximum
         X.sum_duplicates()
         return check_array(X, accept_sparse="csr", dtype=np.float64, input_name="X")
-    features = _with_gaps("X", X)
+    features = _masked_to_nan("X", X)
     if not fill and np.isnan(features).any():
         is_masked = np.ma.isMaskedArray(X) and np.ma.is_masked(X)
         found = "has masked entries" if is_masked else "contains NaN"
@@ -108,7 +108,7 @@ def as_responses(y: Any) -> Array:
     """A matrix, with NaN for whatever is missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    Y = _with_gaps("y", y, ensure_2d=False)
+    Y = _masked_to_nan("y", y, ensure_2d=False)
     return Y.reshape(len(Y), -1)
 
 
@@ -118,7 +118,7 @@ def column_names(table: Any) -> list[str] | None:
     return [str(name) for name in table.columns] if hasattr(table, "columns") else None
 
 
-def _with_gaps(name: str, A: Any, ensure_2d: bool = True) -> Array:
+def _masked_to_nan(name: str, A: Any, ensure_2d: bool = True) -> Array:
     """A masked entry becomes NaN."""
     if np.ma.isMaskedArray(A):
         A = np.where(np.ma.getmaskarray(A), np.nan, A.data)

@@ -9,13 +9,13 @@ from cmrlab.model.inputs import Array, Indices, Mask
 from cmrlab.regression.sample import patterns
 
 # R² divides by a sample variance. From fewer values than this, that ratio has no finite variance.
-FEWEST_VALUES = 6
+MIN_VALUES = 6
 
 
 def in_the_mean(counts: Indices, varies: Mask) -> Mask:
     """Which responses to average. A few values would decide the mean by chance, so they are left
     out where another response has more than twice as many."""
-    return varies & (counts >= min(FEWEST_VALUES, counts[varies].max(initial=0) / 2))
+    return varies & (counts >= min(MIN_VALUES, counts[varies].max(initial=0) / 2))
 
 
 def mean_r2(Y: Array, predictions: Array, weights: Array) -> float:

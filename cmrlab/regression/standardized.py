@@ -19,7 +19,7 @@ from cmrlab.model.terms.term import Term
 from cmrlab.regression.free_columns import FreeColumns
 from cmrlab.regression.sample import Sample, column_means, filled
 
-LAST_DIGITS = 4  # a column that varies by no more roundings than this is constant
+ROUNDING_ULPS = 4  # a column that varies by no more roundings than this is constant
 TEXT_PRECISION = 1e-14  # of a double that has been saved with the usual 15 digits
 
 
@@ -53,7 +53,7 @@ class Standardized:
         self.settings, self.weights = settings, sample.weights
         self.fills = column_means(sample.X, sample.weights) if settings.fill else None
         sample = self.completed(sample)
-        self.root, self.observed = np.sqrt(sample.weights)[:, None], sample.observed
+        self.sqrt_weights, self.observed = np.sqrt(sample.weights)[:, None], sample.observed
         is_complete, is_sparse = bool(self.observed.all()), sparse.issparse(sample.X)
         self.has_ones = settings.fit_intercept and not is_complete
         Y = self._responses(sample)
@@ -61,13 +61,13 @@ class Standardized:
 
         # The residuals have no part along these orthonormal columns.
         is_centred = settings.fit_intercept and is_complete
-        self.removed = unit_columns(self.root) if is_centred else self.root[:, :0]
+        self.removed = unit_columns(self.sqrt_weights) if is_centred else self.sqrt_weights[:, :0]
         # For each response, the degrees of freedom that the intercept and the free columns leave.
         self.degrees = self.observed.sum(axis=0) - self.removed.shape[1]
         self.penalised = np.delete(np.arange(X.shape[1]), settings.free)
         self._free: FreeColumns | None = None
         self._projected: tuple[Array, Array] | None = None  # X and Y along the free columns
-        X_0 = self.root[:, :0]
+        X_0 = self.sqrt_weights[:, :0]
         if len(settings.free) or self.has_ones:
             self._free = free = self._free_columns(X, sample)
             self.degrees = self.observed.sum(axis=0) - free.ranks
@@ -140,7 +140,7 @@ class Standardized:
         self.X_mean = self._mean(sample.X)
         X = sample.X - self.X_mean
         X -= self._mean(X)  # what rounding left of a large mean
-        X *= self.root
+        X *= self.sqrt_weights
         X *= self._factor(column_norms(X), sample.X_precision)
         return X
 
@@ -152,8 +152,8 @@ class Standardized:
         # implicitly would lose digits. Centring it outright at most doubles its entries.
         shift = mean * (np.diff(X.indptr) > X.shape[0] / 2)
         X = X - sparse.csc_array(np.ones((X.shape[0], 1))) @ sparse.csc_array([shift])
-        X = sparse.csc_array(X.multiply(self.root))
-        direction = unit_columns(self.root)[:, : self.settings.fit_intercept]
+        X = sparse.csc_array(X.multiply(self.sqrt_weights))
+        direction = unit_columns(self.sqrt_weights)[:, : self.settings.fit_intercept]
         self.X_mean = mean
         norms = Projected(as_design(X)[0], direction).column_norms
         factor = self._factor(norms, sample.X_precision)
@@ -182,11 +182,13 @@ class Standardized:
         A, given = (
             M[:, free].toarray() if sparse.issparse(M) else M[:, free] for M in (X, sample.X)
         )
-        precision = np.maximum(LAST_DIGITS * sample.X_precision[free], TEXT_PRECISION)
-        sizes = self.root * np.maximum(abs(given), abs(self.X_mean[free])) * self.X_factor[free]
+        precision = np.maximum(ROUNDING_ULPS * sample.X_precision[free], TEXT_PRECISION)
+        sizes = (
+            self.sqrt_weights * np.maximum(abs(given), abs(self.X_mean[free])) * self.X_factor[free]
+        )
         rounding = precision * sizes
         if self.settings.fit_intercept:
-            A, rounding = np.c_[self.root, A], np.c_[EPS * self.root, rounding]
+            A, rounding = np.c_[self.sqrt_weights, A], np.c_[EPS * self.sqrt_weights, rounding]
         return FreeColumns(A, rounding, self.observed)
 
     def _project(self, free: FreeColumns, X: Array, Y: Array) -> tuple[Array, Array]:
@@ -240,4 +242,4 @@ def centred_responses(sample: Sample, fit_intercept: bool) -> tuple[Array, Array
 
 def _beyond_rounding(spread: Array, mean: Array, precision: Array) -> Array:
     """The spread of each column, or 0 if it is constant but for its last digit or two."""
-    return spread * (spread > LAST_DIGITS * precision * abs(mean))
+    return spread * (spread > ROUNDING_ULPS * precision * abs(mean))

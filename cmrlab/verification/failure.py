@@ -6,7 +6,7 @@ from cmrlab.model.terms.checks import InvalidTerm
 
 RAISED = "raised"
 NOT_FINITE = "its B or U held NaN or infinity"
-LONGEST_MESSAGE = 300
+MAX_MESSAGE_LENGTH = 300
 
 
 def blame_solver(error: Exception, problem: Problem) -> str:
@@ -15,6 +15,6 @@ def blame_solver(error: Exception, problem: Problem) -> str:
         raise error
     require_problem(problem)
     message = " ".join(str(error).split())
-    if len(message) > LONGEST_MESSAGE:
-        message = message[:LONGEST_MESSAGE] + "…"
+    if len(message) > MAX_MESSAGE_LENGTH:
+        message = message[:MAX_MESSAGE_LENGTH] + "…"
     return f"{type(error).__name__}: {message}" if message else type(error).__name__

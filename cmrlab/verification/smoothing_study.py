@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Rule: TypeAlias = float | Callable[[float], float]
 
-PAPERS_RULE, BOUNDS_FAVOURITE = 1 / 2, 1.0
+PAPERS_RULE, BALANCED_RULE = 1 / 2, 1.0
 TIGHT, KNOWN_TO = 1e-10, 1e-3  # the optima are solved to this tol, and must be known to this of ε
 HEADER = "ε", "μ", "reached", "proved", "theorem", "bias/ε"
 
@@ -90,7 +90,7 @@ class SmoothingStudy(Displayed):
             [
                 number(r["epsilon"]),
                 number(r["mu"]),
-                *(steps(r[moment], f"> {self.max_iter}") for moment in ("reached", "proved")),
+                *(steps(r[column], f"> {self.max_iter}") for column in ("reached", "proved")),
                 steps(r["theorem"], "none"),
                 number(share if (share := r["bias"] / r["epsilon"]) > KNOWN_TO else 0),
             ]
@@ -101,7 +101,7 @@ class SmoothingStudy(Displayed):
 def smoothing_study(
     problem: Problem,
     epsilons: Iterable[float],
-    rules: Iterable[Rule] | Mapping[str, Rule] = (PAPERS_RULE, BOUNDS_FAVOURITE),
+    rules: Iterable[Rule] | Mapping[str, Rule] = (PAPERS_RULE, BALANCED_RULE),
     max_iter: int = 20_000,
     progress: bool = True,
 ) -> SmoothingStudy:

@@ -11,7 +11,7 @@ import numpy as np
 from .free_columns import FreeColumns, product_error
 from .inputs import Matrix
 from .model import Model
-from .norms import EPS, WIDE, WIDE_EPS, column_lengths
+from .norms import EPS, EXTENDED, EXTENDED_EPS, column_lengths
 
 _FORMULA_OPERATIONS = 8  # how many roundings a term's formula adds to those of its sums
 
@@ -46,21 +46,21 @@ def objective(model: Model, B: Matrix) -> float:
     """The primal objective at B, rounded up: an upper bound for any B."""
     if not np.isfinite(B).all():
         return np.inf
-    B = B.astype(WIDE)
+    B = B.astype(EXTENDED)
     R, error = _difference(model.Y, model.X, B)
-    total = WIDE(model.loss.value(R * model.observed, error * model.observed))
+    total = EXTENDED(model.loss.value(R * model.observed, error * model.observed))
     if (rows := B[model.penalised]).size:
-        total += model.lam * WIDE(model.penalty.value(rows, np.zeros(rows.shape)))
-    return float(total * (1 + _last_digits(model)))
+        total += model.lam * EXTENDED(model.penalty.value(rows, np.zeros(rows.shape)))
+    return float(total * (1 + _relative_error(model)))
 
 
 def feasible(data: Centred, U: Matrix) -> Matrix:
     """U, zero where Y is missing, projected off X₀ and shrunk until both conjugates are finite."""
     model = data.model
-    U = data.free.projected_off(U.astype(WIDE) * model.observed)
+    U = data.free.projected_off(U.astype(EXTENDED) * model.observed)
     # Only scalings follow, so zeros and orthogonality survive. `error` leaves room for rounding
     # the result to doubles, and for the gauges' own sums.
-    rounding = EPS + (sum(U.shape) + _FORMULA_OPERATIONS) * WIDE_EPS
+    rounding = EPS + (sum(U.shape) + _FORMULA_OPERATIONS) * EXTENDED_EPS
     error = rounding * np.abs(U)
     if data.free.count:
         error += (data.free.part_within(U) + column_lengths(error)) * model.observed
@@ -73,32 +73,34 @@ def feasible(data: Centred, U: Matrix) -> Matrix:
 
 def dual_objective(data: Centred, U: Matrix) -> float:
     """The dual objective, rounded down: a lower bound for any U that `feasible` returns."""
-    model, U = data.model, U.astype(WIDE)
+    model, U = data.model, U.astype(EXTENDED)
     error = data.free.part_within(U) * model.observed
-    conjugates = WIDE(model.loss.conjugate(U, error))
+    conjugates = EXTENDED(model.loss.conjugate(U, error))
     if data.X.size:
-        conjugates += model.lam * WIDE(model.penalty.conjugate(*_correlations(data, U, error)))
-    doubt = np.abs(data.Y) * (error + (U.size + 1) * WIDE_EPS * np.abs(U))
-    doubt += data.Y_error * (np.abs(U) + error)
-    value = np.sum(data.Y * U) - doubt.sum() - conjugates - _last_digits(model) * abs(conjugates)
+        conjugates += model.lam * EXTENDED(model.penalty.conjugate(*_correlations(data, U, error)))
+    margin = np.abs(data.Y) * (error + (U.size + 1) * EXTENDED_EPS * np.abs(U))
+    margin += data.Y_error * (np.abs(U) + error)
+    value = (
+        np.sum(data.Y * U) - margin.sum() - conjugates - _relative_error(model) * abs(conjugates)
+    )
     return float(value - EPS * abs(value))
 
 
 def _correlations(data: Centred, U: Matrix, error: Matrix) -> tuple[Matrix, Matrix]:
     """XᵀU/lam, and how far it may be from that of a matrix within `error` of U."""
     X, lam = data.X.T, data.model.lam
-    doubt = product_error(X, U) + np.abs(X) @ error + data.X_error.T @ (np.abs(U) + error)
-    return X @ U / lam, doubt / lam
+    margin = product_error(X, U) + np.abs(X) @ error + data.X_error.T @ (np.abs(U) + error)
+    return X @ U / lam, margin / lam
 
 
 def _difference(A: Matrix, X: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
     """A − XB in the wide type, and a bound on its rounding."""
     product = X @ B
     difference = A - product
-    return difference, product_error(X, B) + WIDE_EPS * np.abs(difference) * (product != 0)
+    return difference, product_error(X, B) + EXTENDED_EPS * np.abs(difference) * (product != 0)
 
 
-def _last_digits(model: Model) -> float:
+def _relative_error(model: Model) -> float:
     """The relative error of a term's sum over the entries, and of rounding it to a double."""
     entries = sum(model.X.shape) * model.Y.shape[1]
-    return float(EPS + (entries + _FORMULA_OPERATIONS) * WIDE_EPS)
+    return float(EPS + (entries + _FORMULA_OPERATIONS) * EXTENDED_EPS)

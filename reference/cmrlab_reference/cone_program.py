@@ -67,7 +67,7 @@ class ConeProgram:
         answer = run_trapping(
             lambda: chain.solve_via_data(self.problem, data, solver_opts=options),
             caught=lambda answer: answer["info"]["exitFlag"] == _ECOS_INTERRUPTED,
-            patience=_left(deadline),
+            timeout=_left(deadline),
         )
         answer["y"], answer["z"] = answer["y"] / weight, answer["z"] / weight
         answer["info"]["pcost"] /= weight
@@ -89,7 +89,7 @@ class ConeProgram:
         answer = run_trapping(
             solve,
             caught=lambda answer: answer["info"]["status_val"] == scs.SIGINT,
-            patience=_left(deadline),
+            timeout=_left(deadline),
         )
         info = answer["info"]
         if info["status_val"] in (scs.SOLVED, scs.SOLVED_INACCURATE):

@@ -16,7 +16,7 @@ from .term import Form, Number, Scale, Shape, Term
 
 AGREEMENT = 1e-7  # the relative difference allowed between the expression and the value
 _PROBE_SIZES = (1.0, 0.03, 30.0, 1e-3, 1e3)  # a term may change its formula with the size
-_MOST_DOUBLINGS = 300  # in the search for a unit, which so spans 1e-90 to 1e90
+_MAX_DOUBLINGS = 300  # in the search for a unit, which so spans 1e-90 to 1e90
 
 
 class ExpressionMismatch(ValueError):
@@ -69,7 +69,7 @@ class Custom(Term):
         if self.homogeneous:
             return worth
         direction = np.random.default_rng(0).normal(size=shape) / np.sqrt(shape[0] * shape[1])
-        low, high = -_MOST_DOUBLINGS, _MOST_DOUBLINGS
+        low, high = -_MAX_DOUBLINGS, _MAX_DOUBLINGS
         while high - low > 1:
             middle = (low + high) // 2
             A = 2.0**middle * direction
@@ -78,7 +78,7 @@ class Custom(Term):
             within_reach = np.abs(inside).max() > np.abs(A).max() / 100
             too_small = within_reach and self._given.value(inside) < worth
             low, high = (middle, high) if too_small else (low, middle)
-        return 2.0**high if low > -_MOST_DOUBLINGS else 1.0
+        return 2.0**high if low > -_MAX_DOUBLINGS else 1.0
 
     def form(self, A: cp.Expression, unit: Scale, worth: float) -> Form:
         if self.homogeneous:
@@ -100,13 +100,13 @@ class Custom(Term):
         return np.asarray(self._given.pull_in(A.astype(float)), float)
 
     def value(self, A: Matrix, error: Matrix) -> Number:
-        return _with_room(self._evaluated, A, error)
+        return _with_margin(self._evaluated, A, error)
 
     def gauge(self, W: Matrix, error: Matrix) -> Scale:
-        return float(_with_room(self._given.gauge, W, error))
+        return float(_with_margin(self._given.gauge, W, error))
 
     def conjugate(self, W: Matrix, error: Matrix) -> Number:
-        return _with_room(self._given.conjugate, W, error)
+        return _with_margin(self._given.conjugate, W, error)
 
     def _expression(self, A: cp.Expression) -> Form:
         result = self._given.expression(A)
@@ -155,7 +155,7 @@ def _rounding(A: Matrix) -> float:
     return float((A.size + 8) * EPS)
 
 
-def _with_room(function: Callable[[Matrix], float], A: Matrix, error: Matrix) -> Number:
+def _with_margin(function: Callable[[Matrix], float], A: Matrix, error: Matrix) -> Number:
     """function(A), plus its rounding and the change that moving A outward by `error` makes."""
     doubles, outward = A.astype(float), (A + np.copysign(error, A)).astype(float)
     if not np.isfinite(outward).all():

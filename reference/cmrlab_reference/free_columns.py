@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .inputs import Mask, Matrix
-from .norms import WIDE, WIDE_EPS, column_lengths
+from .norms import EXTENDED, EXTENDED_EPS, column_lengths
 
 # Beyond this, doubles no longer tell which directions the columns span.
 LARGEST_CONDITION = 1e7
@@ -18,10 +18,12 @@ class Span:
     def __init__(self, X0: Matrix, rows: Mask, where: str = "") -> None:
         self.X0 = X0 * rows[:, None]
         used = _spanning(self.X0) if where else np.arange(X0.shape[1])
-        self.T = np.zeros((X0.shape[1], len(used)), WIDE)
+        self.T = np.zeros((X0.shape[1], len(used)), EXTENDED)
         self.T[used] = _orthonormaliser(self.X0[:, used], where)
         self.Q = self.X0 @ self.T
-        self._Q_error = sum(X0.shape) * WIDE_EPS * np.abs(self.Q) + product_error(self.X0, self.T)
+        self._Q_error = sum(X0.shape) * EXTENDED_EPS * np.abs(self.Q) + product_error(
+            self.X0, self.T
+        )
 
     def coefficients(self, A: Matrix) -> Matrix:
         """The least-squares fit to A, refined twice because Q is only nearly orthonormal."""
@@ -66,7 +68,7 @@ class FreeColumns:
 
 def product_error(A: Matrix, B: Matrix) -> Matrix:
     """A bound on the rounding of A @ B in the wide type."""
-    return (len(B) + 1) * WIDE_EPS * (np.abs(A) @ np.abs(B))
+    return (len(B) + 1) * EXTENDED_EPS * (np.abs(A) @ np.abs(B))
 
 
 def _spanning(X0: Matrix) -> NDArray[np.intp]:

@@ -42,12 +42,12 @@ def run_stoppable(solve: Callable[[], T], stop: Callable[[], None]) -> T:
             stop()
 
 
-def run_trapping(solve: Callable[[], T], caught: Callable[[T], bool], patience: float) -> T:
+def run_trapping(solve: Callable[[], T], caught: Callable[[T], bool], timeout: float) -> T:
     """Run a backend that traps Ctrl-C. `caught` reads from its answer whether it got one.
 
-    Raises TimeoutError if another thread's backend runs for `patience` seconds more.
+    Raises TimeoutError if another thread's backend runs for `timeout` seconds more.
     """
-    with _turn(patience), ThreadPoolExecutor(1) as pool:
+    with _turn(timeout), ThreadPoolExecutor(1) as pool:
         own_handler, backend_handler = _get_handler(signal.SIGINT), None
 
         def take_back_ctrl_c() -> None:
@@ -71,8 +71,8 @@ def run_trapping(solve: Callable[[], T], caught: Callable[[T], bool], patience: 
 
 
 @contextmanager
-def _turn(patience: float) -> Iterator[None]:
-    if not _TURN.acquire(timeout=min(patience, threading.TIMEOUT_MAX)):
+def _turn(timeout: float) -> Iterator[None]:
+    if not _TURN.acquire(timeout=min(timeout, threading.TIMEOUT_MAX)):
         raise TimeoutError
     try:
         yield

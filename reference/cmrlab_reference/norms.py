@@ -5,8 +5,8 @@ import numpy as np
 from .inputs import Matrix
 
 # Y − XB and XᵀU cancel when lam is tiny, so they get the widest float that the platform has.
-WIDE = np.longdouble
-EPS, WIDE_EPS = np.finfo(float).eps, np.finfo(WIDE).eps
+EXTENDED = np.longdouble
+EPS, EXTENDED_EPS = np.finfo(float).eps, np.finfo(EXTENDED).eps
 
 # The projection on a q-ball needs few digits: the distance is stationary at the nearest point.
 _BISECTIONS, _NEWTON_STEPS = 40, 8
@@ -37,7 +37,7 @@ def distances_to_ball(A: Matrix, q: float) -> Matrix:
     elif q != 2 and outside.any():
         Z[outside] = _nearest_in_ball(A[outside].astype(float), q)
     # Any point of the ball bounds the distance, so this line alone makes the answer safe.
-    Z /= np.maximum(1, row_norms(Z, q) * (1 + (A.shape[1] + 4) * WIDE_EPS))[:, None]
+    Z /= np.maximum(1, row_norms(Z, q) * (1 + (A.shape[1] + 4) * EXTENDED_EPS))[:, None]
     return row_norms(A - Z, 2)
 
 

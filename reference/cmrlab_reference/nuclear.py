@@ -8,7 +8,7 @@ from .inputs import Matrix
 from .norms import EPS, column_lengths
 from .term import Form, Number, Scale, Shape, Term
 
-_FEWEST_ROWS = 4  # in a block; below this CVXPY's time per cone outweighs the backend's
+_MIN_ROWS = 4  # in a block; below this CVXPY's time per cone outweighs the backend's
 
 
 class Nuclear(Term):
@@ -41,7 +41,7 @@ class Nuclear(Term):
 
 def _rows_per_block(n: int, m: int) -> int:
     """k = m/2 minimises the cost of the eigendecompositions, (n/k)·(m + k)³."""
-    return min(n, max(m // 2, _FEWEST_ROWS))
+    return min(n, max(m // 2, _MIN_ROWS))
 
 
 def _singular_values(A: Matrix, error: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import cones
 from .cones import Cones
 from .inputs import Matrix, exponent, positive, positives, real, require_unlabelled
-from .norms import EPS, WIDE, distances_to_ball, dual_exponent, row_norms
+from .norms import EPS, EXTENDED, distances_to_ball, dual_exponent, row_norms
 from .nuclear import Nuclear
 from .term import Form, Number, Scale, Shape, Term
 
@@ -114,7 +114,7 @@ class Groups(Term):
         return np.max(self._lengths(np.abs(W) + error) / self._w)
 
     def _lengths(self, A: Matrix) -> Matrix:
-        lengths = np.zeros(len(self._w), WIDE)
+        lengths = np.zeros(len(self._w), EXTENDED)
         np.hypot.at(lengths, self._group, row_norms(A, 2))
         return lengths * (1 + EPS)  # a default weight is a rounded square root
 
@@ -135,7 +135,7 @@ class SparseGroup(Term):
 
     def value(self, A: Matrix, error: Matrix) -> Number:
         A = np.abs(A) + error
-        return self.a * row_norms(A, 2).sum() + (1 - WIDE(self.a)) * A.sum()
+        return self.a * row_norms(A, 2).sum() + (1 - EXTENDED(self.a)) * A.sum()
 
     def gauge(self, W: Matrix, error: Matrix) -> Scale:
         # The least c at which soft-thresholding by (1 − a)c leaves no row longer than a·c.
@@ -143,7 +143,7 @@ class SparseGroup(Term):
         low, high = W.max(), row_norms(W, 2).max()
         for _ in range(_BISECTIONS):
             c = (low + high) / 2
-            longest = row_norms(np.maximum(W - (1 - WIDE(self.a)) * c, 0), 2).max()
+            longest = row_norms(np.maximum(W - (1 - EXTENDED(self.a)) * c, 0), 2).max()
             low, high = (low, c) if longest <= self.a * c else (c, high)
         return high
 

@@ -140,11 +140,11 @@ def test_the_margin_is_the_worst_case_and_no_more():
     problem = Problem(columns, swings, 1e-16)
     c = Certificate.of(problem, np.zeros((2, 2)), swings)
     most_ratio = (N * u + U_ROUND) * N**0.5 * 2**0.5 / problem.lam
-    assert 1 + c.dual.shrinkage == pytest.approx(most_ratio, rel=1e-3)
+    assert 1 + c.dual.scaling_margin == pytest.approx(most_ratio, rel=1e-3)
     assert c.lower_bound == pytest.approx(N**0.5 / most_ratio, rel=1e-3)
     assert c.dual.margin == pytest.approx(N**0.5 - c.lower_bound, rel=1e-3)
     accurate = c.in_extended_precision().dual  # what is left is the last digit of U
-    assert 1 + accurate.shrinkage == pytest.approx(most_ratio / (N + 1), rel=1e-3)
+    assert 1 + accurate.scaling_margin == pytest.approx(most_ratio / (N + 1), rel=1e-3)
 
 
 def test_the_distance_from_the_projection_is_sharp_for_one_free_column():
@@ -237,7 +237,7 @@ def test_centring_a_sparse_x_adds_its_terms_to_the_margin():
         for design in (usual, Projected(usual, u[:, None]))
     )
     assert second.primal.margin / first.primal.margin == pytest.approx((N + 5) / 2, rel=0.01)
-    assert second.dual.shrinkage / first.dual.shrinkage == pytest.approx(
+    assert second.dual.scaling_margin / first.dual.scaling_margin == pytest.approx(
         (2 * N + 4) / (N + 1), rel=0.01
     )
 

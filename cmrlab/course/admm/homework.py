@@ -68,17 +68,17 @@ squared_r_step = Function(
 
 
 def _step(
-    X: Array, Y: Array, lam: float, rho: float, B: Array, R: Array, U: Array, *, slip: str = ""
+    X: Array, Y: Array, lam: float, rho: float, B: Array, R: Array, U: Array, *, mistake: str = ""
 ) -> tuple[Array, Array, Array]:
-    eta = 1 / norm(X, "fro" if slip == "Frobenius" else 2) ** 2
-    threshold = {"no η": lam / rho, "no ρ": eta * lam}.get(slip, eta * lam / rho)
+    eta = 1 / norm(X, "fro" if mistake == "Frobenius" else 2) ** 2
+    threshold = {"no η": lam / rho, "no ρ": eta * lam}.get(mistake, eta * lam / rho)
     B_new = prox_penalty(B + eta * X.T @ (U / rho + Y - R - X @ B), threshold, 2)
-    R_tilde = U / rho + Y - X @ (B if slip == "old B" else B_new)
-    if slip == "rows":
+    R_tilde = U / rho + Y - X @ (B if mistake == "old B" else B_new)
+    if mistake == "rows":
         R = prox_penalty(R_tilde, 1 / rho, 2)
     else:
-        R = prox_penalty(R_tilde.T, rho if slip == "by ρ" else 1 / rho, 2).T
-    return B_new, R, U + (-rho if slip == "sign" else rho) * (Y - X @ B_new - R)
+        R = prox_penalty(R_tilde.T, rho if mistake == "by ρ" else 1 / rho, 2).T
+    return B_new, R, U + (-rho if mistake == "sign" else rho) * (Y - X @ B_new - R)
 
 
 _X, _Y = np.array([[1.0, 0, 0.1], [1, 2, 0]]), np.array([[3.0, 0.2], [4, 0.1]])
@@ -103,8 +103,8 @@ step = Function(
         _WITH_ZEROS,
     ],
     mistakes={
-        hint: partial(_step, slip=slip)
-        for slip, hint in {
+        hint: partial(_step, mistake=mistake)
+        for mistake, hint in {
             "old B": "The R-step uses the new B. That is the 'alternating' in the name.",
             "no η": "The rows are shortened by ηλ/ρ. Yours lacks the η.",
             "no ρ": "The rows are shortened by ηλ/ρ. Yours lacks the ρ.",

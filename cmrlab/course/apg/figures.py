@@ -15,7 +15,7 @@ def three_paths(mu: float, steps: int) -> None:
     problem = valley.PROBLEM
     eta = mu / problem.gamma
 
-    def plain(dual: Callable[[Array], Array]) -> list[Array]:
+    def without_momentum(dual: Callable[[Array], Array]) -> list[Array]:
         path = [valley.START]
         for _ in range(steps):
             G = problem.transpose_times(dual(problem.residual(path[-1])))
@@ -23,8 +23,8 @@ def three_paths(mu: float, steps: int) -> None:
         return path
 
     runs = [
-        ("Subgradient steps", plain(problem.f.subgradient), None),
-        ("Smoothed", plain(lambda R: problem.f.smoothed_gradient(R, mu)), mu),
+        ("Subgradient steps", without_momentum(problem.f.subgradient), None),
+        ("Smoothed", without_momentum(lambda R: problem.f.smoothed_gradient(R, mu)), mu),
         ("Smoothed, with momentum", valley.path(APG(mu=mu), steps), mu),
     ]
     axes = panels(3, height=3.3)
@@ -66,7 +66,7 @@ def model(
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def potential(Phi: Array, e: Array, e_plain: Array, most: float) -> None:
+def potential(Phi: Array, e: Array, e_without_momentum: Array, most: float) -> None:
     """Φ_t and the errors with and without momentum, from t = 1. `most` is LD²/2."""
     t = np.arange(1, len(Phi) + 1)
     left, right = panels(2)
@@ -77,6 +77,6 @@ def potential(Phi: Array, e: Array, e_plain: Array, most: float) -> None:
     left.legend(loc="center right")
     right.loglog(t, 4 * most / (t + 1) ** 2, "k:", label="the bound (A.5)")
     right.loglog(t, e, label="with momentum")
-    right.loglog(t, e_plain, "--", label="without")
+    right.loglog(t, e_without_momentum, "--", label="without")
     right.set(xlabel="step t", ylabel="error $e_t$", title="…which holds the error under the bound")
     right.legend()

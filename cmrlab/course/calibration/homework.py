@@ -14,7 +14,7 @@ def _G(X: Array, R: Array) -> Array:
     return X.T @ (R / norm(R, axis=0))
 
 
-def _largest_pulls(X: Array, draws: Array) -> Array:
+def _largest_correlations(X: Array, draws: Array) -> Array:
     return np.array([norm(_G(X, W), axis=1).max() for W in draws])
 
 
@@ -69,7 +69,7 @@ least_lam = Function(
 
 simulated_lam = Function(
     label="1.4",
-    right=lambda X, draws: np.quantile(_largest_pulls(X, draws), 0.95),
+    right=lambda X, draws: np.quantile(_largest_correlations(X, draws), 0.95),
     inputs=[
         {"X": _rng.standard_normal((30, 20)), "draws": _rng.standard_normal((400, 30, 2))},
         # With few samples and features that are alike, no approximation comes close.
@@ -78,10 +78,10 @@ simulated_lam = Function(
     ],
     mistakes={
         "Half of the draws exceed the mean. Take the 95% quantile.": (
-            lambda X, draws: _largest_pulls(X, draws).mean()
+            lambda X, draws: _largest_correlations(X, draws).mean()
         ),
         "That quantile is exceeded in 95% of the draws, and not in 5%.": (
-            lambda X, draws: np.quantile(_largest_pulls(X, draws), 0.05)
+            lambda X, draws: np.quantile(_largest_correlations(X, draws), 0.05)
         ),
         "One feature is enough to pass λ. Take each draw's largest pull, then the quantile.": (
             lambda X, draws: np.quantile([norm(_G(X, W), axis=1) for W in draws], 0.95)

@@ -16,7 +16,7 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.paper.apg import APG
 from cmrlab.verification.smoothing_study import SmoothingStudy
 
-MOST_STEPS = 3000  # keeps a slider's redraw near one second
+MAX_STEPS = 3000  # keeps a slider's redraw near one second
 
 
 def _terms(problem: Problem, mu: Any, D: float, t: Any) -> tuple[Any, Any]:
@@ -45,7 +45,7 @@ def balance(problem: Problem, steps: int) -> None:
 def one_run(problem: Problem, mu: float, epsilon: float, lam: float) -> None:
     """One run against its bound and a target ε."""
     problem = problem.with_lam(lam)
-    error, t = errors(problem, APG(mu=mu), MOST_STEPS), np.geomspace(1, 1e5, 200)
+    error, t = errors(problem, APG(mu=mu), MAX_STEPS), np.geomspace(1, 1e5, 200)
     B_tilde = minimiser(problem, mu)
     bias = problem.objective(B_tilde) - problem.objective(minimiser(problem))
     floor, at_start = _terms(problem, mu, float(norm(B_tilde)), 0)
@@ -57,7 +57,7 @@ def one_run(problem: Problem, mu: float, epsilon: float, lam: float) -> None:
     ax.axhline(epsilon, color="C2", linewidth=2, alpha=0.6, label="the target ε")
 
     reached = first_within(error, epsilon)
-    said = [f"reached at t = {reached}" if reached < np.inf else f"not reached in {MOST_STEPS:,}"]
+    said = [f"reached at t = {reached}" if reached < np.inf else f"not reached in {MAX_STEPS:,}"]
     ax.plot(reached, epsilon, "C0o")
     if epsilon > floor:
         promised = max(np.ceil(np.sqrt(at_start / (epsilon - floor))) - 1, 0)

@@ -9,7 +9,7 @@ from cmrlab.model.inputs import Array
 _rng = np.random.default_rng(0)
 
 
-def _shortened(U: Array) -> Array:
+def _projected(U: Array) -> Array:
     return U / np.maximum(norm(U, axis=0), 1)
 
 
@@ -58,7 +58,7 @@ lasso_bound = Function(
 
 make_feasible = Function(
     label="2.3",
-    right=lambda X, U, lam, q: _scaled(X, _shortened(U), lam, q),
+    right=lambda X, U, lam, q: _scaled(X, _projected(U), lam, q),
     inputs=[
         {"X": np.eye(2), "U": np.array([[3, 0.1], [4, 0.2]]), "lam": 0.5, "q": 2},
         {"X": np.eye(2), "U": np.array([[0.3, 0.0], [0.1, 0.0]]), "lam": 2.0, "q": 2},
@@ -70,15 +70,15 @@ make_feasible = Function(
     ],
     mistakes={
         "First shorten each column that is longer than 1.": _scaled,
-        "The columns fit, but the rows of XᵀU must too.": lambda X, U, lam, q: _shortened(U),
+        "The columns fit, but the rows of XᵀU must too.": lambda X, U, lam, q: _projected(U),
         "Only ever scale down: scaling up can make a column longer than 1.": (
-            lambda X, U, lam, q: _scaled(X, _shortened(U), lam, q, least=0)
+            lambda X, U, lam, q: _scaled(X, _projected(U), lam, q, least=0)
         ),
         "There is a constraint for each feature, that is for each row of XᵀU: axis=1.": (
-            lambda X, U, lam, q: _scaled(X, _shortened(U), lam, q, axis=0)
+            lambda X, U, lam, q: _scaled(X, _projected(U), lam, q, axis=0)
         ),
         "Measure the rows of XᵀU in the q-norm.": (
-            lambda X, U, lam, q: _scaled(X, _shortened(U), lam, 2)
+            lambda X, U, lam, q: _scaled(X, _projected(U), lam, 2)
         ),
         "Leave a short column as it is. A zero column has no direction to keep.": (
             lambda X, U, lam, q: _scaled(X, U / norm(U, axis=0), lam, q)

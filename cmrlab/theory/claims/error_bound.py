@@ -111,8 +111,8 @@ def _assume_theorem(model: GaussianModel, K: Constant) -> None:
     assume("c > 1", model.c > 1)
     assume_normalised(model.X, m, model.p)
     assume("a proved κ > 0", model.kappa > 0)
-    room = model.delta * math.sqrt(n) * model.kappa
-    assume("Kλ√s ≤ δ√n·κ", K(model.c) * model.lam * math.sqrt(s) <= room)
+    limit = model.delta * math.sqrt(n) * model.kappa
+    assume("Kλ√s ≤ δ√n·κ", K(model.c) * model.lam * math.sqrt(s) <= limit)
 
 
 def _repetitions(seed: int) -> Iterator[Case]:

@@ -24,7 +24,7 @@ from cmrlab.verification.certify import certificate_file
 
 LISTED, MINOR = 5, 1e-3  # the evidence names this many faults, down to this share of the worst
 AT_A_KINK = 1e-6  # of the size of Y
-UNFELT = 1e-3  # of tol: a rounding margin that cannot sway a verdict
+NEGLIGIBLE_MARGIN = 1e-3  # of tol: a rounding margin that cannot sway a verdict
 
 
 class Verdict(StrEnum):
@@ -165,7 +165,7 @@ def judge(
 
             exact = balls.ExactProblem(problem)
             low, objective = exact.objective(B)
-            U, lower_bound = exact.feasible_point(_shrinking(proof.dual))
+            U, lower_bound = exact.feasible_point(_scaled_guesses(proof.dual))
             rival_objective = math.inf if rival is None else exact.objective(rival)[1]
         else:
             primal, objective = proof.primal, proof.objective
@@ -202,13 +202,17 @@ def judge(
 def _bounds(problem: Problem, B: Array, U: Array, tol: float) -> Certificate:
     """With so small a rounding margin that it cannot sway the verdict, if that can be had."""
     proof = Certificate(PrimalPoint.of(problem, B), DualPoint.of(problem, U))
-    return proof.in_extended_precision() if proof.margin > UNFELT * tol * proof.objective else proof
+    return (
+        proof.in_extended_precision()
+        if proof.margin > NEGLIGIBLE_MARGIN * tol * proof.objective
+        else proof
+    )
 
 
-def _shrinking(dual: DualPoint) -> Iterator[Array]:
+def _scaled_guesses(dual: DualPoint) -> Iterator[Array]:
     """The guess, and then ever wider rounding margins, up to the U that has all it could need."""
     yield dual.guess
-    margins, most = 10.0 ** np.arange(-15, 0), dual.shrinkage
+    margins, most = 10.0 ** np.arange(-15, 0), dual.scaling_margin
     yield from (dual.U * (1 + most - margin) for margin in margins[margins < most])
     yield dual.U
 

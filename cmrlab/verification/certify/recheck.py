@@ -94,7 +94,7 @@ def _require_figures(arrays: dict[str, Any], found: Judgement) -> None:
         margin = 2 * again.margin if again.objective < math.inf else 0.0
     # Projecting U again, off free columns or by its singular values, mixes its entries. And where
     # the free columns leave it nothing, all of it is rounding.
-    share = max(found.tol / 100, 2 * again.dual.shrinkage)
+    share = max(found.tol / 100, 2 * again.dual.scaling_margin)
     noise = EPS * (np.abs(problem.f.subgradient(problem.Y)).max() or 1) if problem.free_span else 0
     if not np.abs(found.U - U).max() <= share * np.abs(U).max() + noise:
         raise ValueError("its U is not dual feasible")

@@ -1,4 +1,4 @@
-"""Problems that are hard on purpose. Every choice behind one is made by the caller's `pick`."""
+"""Problems that are hard on purpose. Every choice behind one is made by the caller's `choose`."""
 
 from collections.abc import Collection, Sequence
 from typing import Protocol, TypeAlias, TypeVar
@@ -36,25 +36,27 @@ KINDS = (
 FRACTIONS = 0.5, 0.1, 0.9, 0.25, 0.03, 0.01, 0.001, 0.999, 1.25
 
 
-class Pick(Protocol):
+class Chooser(Protocol):
     """Chooses among options that are listed simplest first, as `random.Random().choice` does."""
 
     def __call__(self, options: Sequence[T], /) -> T: ...
 
 
-def problem(pick: Pick, kinds: Collection[str], p: float, fraction: float, most: Shape) -> Problem:
+def problem(
+    choose: Chooser, kinds: Collection[str], p: float, fraction: float, most: Shape
+) -> Problem:
     """CMR on such `data`, at lam = fraction·lambda_max."""
-    drawn = Problem(*data(pick, kinds, most), 1.0, p)
+    drawn = Problem(*data(choose, kinds, most), 1.0, p)
     return at_fraction(drawn, fraction, drawn.lambda_max)
 
 
 def data(
-    pick: Pick, kinds: Collection[str], most: Shape, least: Shape = (1, 1, 1)
+    choose: Chooser, kinds: Collection[str], most: Shape, least: Shape = (1, 1, 1)
 ) -> tuple[Array, Array]:
     """X and Y that have all of `kinds`, as far as the limits on n, d and m allow."""
     for kind in kinds:
         inputs.require_choice("each of kinds", kind, KINDS)
-    n, d, m = _shape(pick, most, least)
+    n, d, m = _shape(choose, most, least)
     if "duplicate_column" in kinds or "zero_column" in kinds:
         d += 1
     if "wide" in kinds:
@@ -66,25 +68,25 @@ def data(
         m = 1
     n, d, m = np.clip((n, d, m), least, most).tolist()
 
-    X, Y = matrix(pick, n, d), matrix(pick, n, m)
+    X, Y = matrix(choose, n, d), matrix(choose, n, m)
     if "collinear" in kinds:
-        X = matrix(pick, n, 1) + X / pick([10, 100, 1000])
+        X = matrix(choose, n, 1) + X / choose([10, 100, 1000])
     if "uneven_features" in kinds:
-        X = X * 10 ** _integers(pick, d, 2)
+        X = X * 10 ** _integers(choose, d, 2)
     if "duplicate_column" in kinds:
         X[:, -1] = X[:, 0]
     if "zero_column" in kinds:
-        X[:, pick(range(d))] = 0
+        X[:, choose(range(d))] = 0
     if "exact_fit" in kinds or "tiny_noise" in kinds:
-        B = matrix(pick, d, m)
-        B[_up_to(pick, d) :] = 0
-        Y = X @ B + Y * (pick([1e-3, 1e-6]) if "tiny_noise" in kinds else 0)
+        B = matrix(choose, d, m)
+        B[_up_to(choose, d) :] = 0
+        Y = X @ B + Y * (choose([1e-3, 1e-6]) if "tiny_noise" in kinds else 0)
     if "uneven_responses" in kinds:
-        Y = Y * 10 ** _integers(pick, m, 2)
+        Y = Y * 10 ** _integers(choose, m, 2)
     if "zero_response" in kinds:
-        Y[:, pick(range(m))] = 0
+        Y[:, choose(range(m))] = 0
     if "scaled" in kinds:
-        X, Y = X * 10 ** _integers(pick, 1, 8), Y * 10 ** _integers(pick, 1, 8)
+        X, Y = X * 10 ** _integers(choose, 1, 8), Y * 10 ** _integers(choose, 1, 8)
     return X, Y
 
 
@@ -97,63 +99,65 @@ def at_fraction(problem: Problem, fraction: float, lambda_max: float) -> Problem
     )
 
 
-def with_any_model(pick: Pick, problem: Problem) -> Problem:
+def with_any_model(choose: Chooser, problem: Problem) -> Problem:
     """The same data under a built-in model whose settings suit their units, at lam = 1.
 
     Free columns are added in front: an intercept, and perhaps a trend.
     """
     X, Y, (n, m), p = problem.X, problem.Y, problem.Y.shape, problem.p
     x, y = (float(abs(A).max()) or 1.0 for A in (X, Y))
-    n_free = min(pick([0, 1, 0, 2]), max(n - 2, 0))
+    n_free = min(choose([0, 1, 0, 2]), max(n - 2, 0))
     X = np.c_[x * np.vander(np.linspace(0, 1, n), n_free, increasing=True), X]
-    d, rng = X.shape[1], np.random.default_rng(seed(pick))
+    d, rng = X.shape[1], np.random.default_rng(seed(choose))
 
     sizes = Sizes(d, m, x, y, p, rng)
-    loss, penalty = (pick(pick([*kinds.values()]).examples(sizes)) for kinds in (LOSSES, PENALTIES))
+    loss, penalty = (
+        choose(choose([*kinds.values()]).examples(sizes)) for kinds in (LOSSES, PENALTIES)
+    )
     observed = None
-    if pick([False, True]) and as_loss(loss).takes_mask:
+    if choose([False, True]) and as_loss(loss).takes_mask:
         observed = rng.random((n, m)) > 0.25
         observed[rng.permutation(n)[: n_free + 1]] = True  # enough to leave a residual
     return Problem(X, Y, 1.0, loss=loss, penalty=penalty, free=np.arange(n_free), observed=observed)
 
 
-def planted_problem(pick: Pick, p: float, most: Shape, least: Shape = (1, 1, 1)) -> Planted:
+def planted_problem(choose: Chooser, p: float, most: Shape, least: Shape = (1, 1, 1)) -> Planted:
     """A problem with a known optimum."""
-    n, d, m = _shape(pick, most, least)
+    n, d, m = _shape(choose, most, least)
     return planted(
         n,
         d,
         m,
         p,
-        n_active=_up_to(pick, min(d, n + 2)),
-        condition=pick([1, 3, 10, 100]),
-        n_vanishing=pick([0, 1, m]),
-        closeness=pick([0.5, 0.9, 0.999]),
-        lam=pick([1, 0.3, 3]),
-        seed=seed(pick),
+        n_active=_up_to(choose, min(d, n + 2)),
+        condition=choose([1, 3, 10, 100]),
+        n_vanishing=choose([0, 1, m]),
+        closeness=choose([0.5, 0.9, 0.999]),
+        lam=choose([1, 0.3, 3]),
+        seed=seed(choose),
     )
 
 
-def matrix(pick: Pick, rows: int, columns: int) -> Array:
+def matrix(choose: Chooser, rows: int, columns: int) -> Array:
     """Small integers, which tie, cancel and shrink well, or Gaussians, which do none of that."""
-    if pick(["integers", "Gaussians"]) == "integers":
-        return _integers(pick, rows * columns, 3).reshape(rows, columns)
-    return np.random.default_rng(seed(pick)).normal(size=(rows, columns))
+    if choose(["integers", "Gaussians"]) == "integers":
+        return _integers(choose, rows * columns, 3).reshape(rows, columns)
+    return np.random.default_rng(seed(choose)).normal(size=(rows, columns))
 
 
-def seed(pick: Pick) -> int:
+def seed(choose: Chooser) -> int:
     """Built from small parts: hypothesis would mix the caller's own constants into large ones."""
-    return sum(place * pick(range(100)) for place in (1, 100, 10_000))
+    return sum(place * choose(range(100)) for place in (1, 100, 10_000))
 
 
-def _shape(pick: Pick, most: Shape, least: Shape) -> list[int]:
-    return [pick(range(low, high + 1)) for low, high in zip(least, most, strict=True)]
+def _shape(choose: Chooser, most: Shape, least: Shape) -> list[int]:
+    return [choose(range(low, high + 1)) for low, high in zip(least, most, strict=True)]
 
 
-def _up_to(pick: Pick, most: int) -> int:
-    return pick(range(1, most + 1))
+def _up_to(choose: Chooser, most: int) -> int:
+    return choose(range(1, most + 1))
 
 
-def _integers(pick: Pick, count: int, largest: int) -> Array:
+def _integers(choose: Chooser, count: int, largest: int) -> Array:
     options = sorted(range(largest, -largest - 1, -1), key=abs)
-    return np.array([pick(options) for _ in range(count)], float)
+    return np.array([choose(options) for _ in range(count)], float)

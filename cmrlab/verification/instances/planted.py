@@ -82,12 +82,12 @@ def planted(
 
     # Every other column is scaled to the pressure that it should have.
     G = X[:, r:].T @ U
-    pressure = row_norms(G, q)
-    wanted = np.minimum(pressure, closeness * rng.uniform(0.5, 1, d - r))
+    dual_norms = row_norms(G, q)
+    wanted = np.minimum(dual_norms, closeness * rng.uniform(0.5, 1, d - r))
     wanted[: s - r] = 1
     if s < d:
-        wanted[s - r + pressure[s - r :].argmax()] = closeness
-    X[:, r:] *= wanted / pressure
+        wanted[s - r + dual_norms[s - r :].argmax()] = closeness
+    X[:, r:] *= wanted / dual_norms
     B[r:s] = _aligned_with(G[: s - r], q)
 
     B[abs(B) < NEGLIGIBLE] = 0

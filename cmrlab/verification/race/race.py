@@ -14,7 +14,7 @@ from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 from cmrlab.verification.arguments import listed
 from cmrlab.verification.race.result import Race
-from cmrlab.verification.race.run import Course, Run, run
+from cmrlab.verification.race.run import Run, RunSpec, run
 from cmrlab.verification.race.sweep import Sweep
 
 Runner: TypeAlias = AnySolver | Sweep
@@ -51,8 +51,8 @@ def race(
     results, traces = [], []
     pairs = [(name, label) for name in named for label in runners]
     for name, label in with_progress(pairs, len(pairs), "runs", progress):
-        course = Course(named[name], optima[name], tol, *limits)
-        shown, row = _measure(course, runners[label], repeats)
+        spec = RunSpec(named[name], optima[name], tol, *limits)
+        shown, row = _measure(spec, runners[label], repeats)
         key = {"problem": name, "solver": label}
         results.append(key | row)
         traces += [key | point._asdict() for point in shown.points]
@@ -78,16 +78,16 @@ def _optimum(name: str, problem: Problem, tol: float) -> Solution:
     return optimum
 
 
-def _measure(course: Course, runner: AnySolver | Sweep, repeats: int) -> tuple[Run, dict[str, Any]]:
+def _measure(spec: RunSpec, runner: AnySolver | Sweep, repeats: int) -> tuple[Run, dict[str, Any]]:
     """The run that stands for all the repeats, and its row of the results."""
     swept, notes = {}, []
     solver: AnySolver
     if isinstance(runner, Sweep):
-        solver, swept[runner.setting], remark = runner.winner(course)
+        solver, swept[runner.setting], remark = runner.winner(spec)
         notes.append(remark)
     else:
         solver = runner
-    runs = sorted((run(course, solver) for _ in range(repeats)), key=lambda r: r.last.seconds)
+    runs = sorted((run(spec, solver) for _ in range(repeats)), key=lambda r: r.last.seconds)
     shown = runs[repeats // 2]
     if missed := [each for each in runs if not each.reached]:  # a median must not hide these
         shown = missed[len(missed) // 2]

@@ -22,7 +22,7 @@ REACHED, AT_START = "reached", "within tol at the start"
 Result = TypeVar("Result")
 
 
-class Course(NamedTuple):
+class RunSpec(NamedTuple):
     """What every run on one problem is held to."""
 
     problem: Problem
@@ -66,34 +66,34 @@ class Run:
         return min(self.points, key=lambda point: point.error)
 
 
-def run(course: Course, solver: AnySolver) -> Run:
+def run(spec: RunSpec, solver: AnySolver) -> Run:
     """From zero, until the error is at most tol. No goal of the solver's own ends it sooner."""
-    problem, tally = counted(course.problem)
+    problem, tally = counted(spec.problem)
     # A solver that aims at a tolerance is given a tighter one than the race's.
-    goal = Goal(course.tol / 2, deadline_after(course.max_time))
-    meter, floor = _Metered(as_solver(solver, goal), tally), course.optimum.lower_bound
+    goal = Goal(spec.tol / 2, deadline_after(spec.max_time))
+    meter, lower_bound = _Metered(as_solver(solver, goal), tally), spec.optimum.lower_bound
     one_pass = max(problem.design.n_stored, 1)
     points: list[Point] = []
 
     def watch(s: Solution) -> bool:
-        excess = max(s.objective - floor, 0.0)
-        error = excess / floor if excess else 0.0
-        gap = max(1 - floor / s.objective, 0.0) if excess else 0.0
+        excess = max(s.objective - lower_bound, 0.0)
+        error = excess / lower_bound if excess else 0.0
+        gap = max(1 - lower_bound / s.objective, 0.0) if excess else 0.0
         costs = meter.entries_read / one_pass, meter.factorisations, meter.cpu_seconds
         points.append(Point(s.n_iter, s.seconds, s.objective, gap, s.gap, error, *costs))
-        return error <= course.tol
+        return error <= spec.tol
 
-    max_iter = default_max_iter(meter.solver) if course.max_iter is None else course.max_iter
+    max_iter = default_max_iter(meter.solver) if spec.max_iter is None else spec.max_iter
     try:
         start, never = Certificate.at_start(problem), goal._replace(tol=0.0)
         end = driver.run(problem, meter, start, never, max_iter, callback=watch)
-        require_problem(course.problem)
+        require_problem(spec.problem)
         status, note = str(end.status), NOT_FINITE if end.status is Status.DIVERGED else ""
     except Exception as error:
-        status, note = RAISED, blame_solver(error, course.problem)
+        status, note = RAISED, blame_solver(error, spec.problem)
         if not points:  # no code of the solver's runs before the start is reported
             raise
-    if points[-1].error <= course.tol:
+    if points[-1].error <= spec.tol:
         status = REACHED if points[-1].iteration else AT_START
     # A solver that moves without a single product has an X of its own.
     if meter.uncounted_uses or (points[-1].iteration and not meter.entries_read):

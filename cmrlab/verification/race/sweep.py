@@ -8,7 +8,7 @@ from typing import Any
 from cmrlab.model import inputs
 from cmrlab.solvers.catalogue import AnySolver, as_solver, chosen_settings, label_of
 from cmrlab.solvers.protocol import Solver
-from cmrlab.verification.race.run import Course, run
+from cmrlab.verification.race.run import RunSpec, run
 
 FACTORS = tuple(2.0**k for k in range(-6, 7))
 
@@ -39,18 +39,18 @@ class Sweep:
     def __repr__(self) -> str:
         return f"Sweep({self.solver!r}, {self.setting!r})"
 
-    def winner(self, course: Course) -> tuple[Solver, float, str]:
+    def winner(self, spec: RunSpec) -> tuple[Solver, float, str]:
         """The best solver, its value, and a remark if a better one may lie beyond the factors."""
-        own = chosen_settings(as_solver(self.solver), course.problem)
+        own = chosen_settings(as_solver(self.solver), spec.problem)
         usual = own.get(self.setting, getattr(self.solver, self.setting))
         usual = inputs.as_positive(f"To be swept, {self.setting}", usual)
         scores = {}
         for factor in sorted(self.factors, key=lambda factor: abs(math.log(factor))):
-            trial = run(course, self._with(factor * usual))
+            trial = run(spec, self._with(factor * usual))
             steps = trial.last.iteration if trial.reached else math.inf
             scores[factor] = steps, trial.best.error
             if trial.reached:  # the others need not run for longer
-                course = course._replace(max_iter=trial.last.iteration)
+                spec = spec._replace(max_iter=trial.last.iteration)
         best = min(scores, key=scores.__getitem__)
         at_an_end = len(scores) > 1 and best in (self.factors[0], self.factors[-1])
         remark = f"the best {self.setting} is at an end of its sweep" if at_an_end else ""

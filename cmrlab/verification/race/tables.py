@@ -38,7 +38,7 @@ def for_reading(results: pd.DataFrame, tol: float, repeats: int) -> Iterator[str
     yield f"Until the objective is within {tol:g} of the certified optimum:"
     yield Table(
         ["problem", "solver", *map(HEADINGS.__getitem__, columns)],
-        [[r["problem"], r["solver"], *(_plain(r, c) for c in columns)] for r in records],
+        [[r["problem"], r["solver"], *(_text_cell(r, c) for c in columns)] for r in records],
         "ll" + "".join("l" if c in ("status", "settings") else "r" for c in columns),
     )
     notes = [f"{r['solver']} on {r['problem']}: {r['note']}" for r in records if r["note"]]
@@ -78,7 +78,7 @@ def _in_use(results: pd.DataFrame, columns: Sequence[str]) -> list[str]:
     return [c for c in columns if c != "settings" or (results["settings"] != "").any()]
 
 
-def _plain(r: Record, column: str) -> str:
+def _text_cell(r: Record, column: str) -> str:
     value = r[column]
     if isinstance(value, str):
         return value
@@ -111,7 +111,7 @@ def _latex_cell(r: Record, column: str, digits: int) -> str:
         return latex.number(r[column], digits)
     is_open = not (r["reached"] or column == "factorisations" or math.isnan(r[column]))
     if column in COUNTS:
-        cell = latex.text(_plain(r, column))
+        cell = latex.text(_text_cell(r, column))
     else:
         cell = latex.number(r[column], digits) + latex.text(_spread(r, column))
     return f"$>$\\,{cell}" if is_open else cell

@@ -9,18 +9,18 @@ import numpy as np
 from cmrlab.model.inputs import Array
 from cmrlab.verification.verify import other_problems
 from cmrlab.verification.verify.causes import Diagnosis
-from cmrlab.verification.verify.oddities import ODDITIES, trips_on_exact_fits
+from cmrlab.verification.verify.convergence import is_unconverged, moves_with_unused_feature
 from cmrlab.verification.verify.other_problems import EXPLAINED, OtherProblem
 from cmrlab.verification.verify.probes import NoEvidence, Probes
-from cmrlab.verification.verify.settling import depends_on_route, is_unconverged
 from cmrlab.verification.verify.trial import Case, Outcome, Trial
+from cmrlab.verification.verify.triggers import TRIGGERS, fails_on_exact_fits
 
 UNMOVED = 1e-3  # of the fit: an answer that moves by less has ignored the change
 
 Experiment = Callable[[Trial], Diagnosis | None]
 
 
-class Doctor:
+class Diagnoser:
     """Explains the failures of one solver, in one domain."""
 
     def __init__(self, probes: Probes, ordinary: list[Trial]) -> None:
@@ -29,17 +29,17 @@ class Doctor:
     def diagnose(self, trial: Trial) -> Diagnosis | None:
         """The first explanation that holds: those of the solver as a whole come first."""
         whole: list[Experiment] = [self._other_problem, self._preprocessing, self._transposed]
-        odd = [partial(self._oddity, kind) for kind in ODDITIES]
-        return _first(trial, *whole, self._smoothing, *odd, self._unconverged)
+        triggers = [partial(self._trigger, kind) for kind in TRIGGERS]
+        return _first(trial, *whole, self._smoothing, *triggers, self._unconverged)
 
-    def diagnose_apart(self, trial: Trial) -> Diagnosis | None:
+    def diagnose_separable(self, trial: Trial) -> Diagnosis | None:
         """Only what can be told from an error that the solver makes on every input."""
-        harmless = [kind for kind, oddity in ODDITIES.items() if oddity.is_harmless]
-        return _first(trial, *(partial(self._oddity, kind) for kind in harmless))
+        separable = [kind for kind, trigger in TRIGGERS.items() if trigger.is_separable]
+        return _first(trial, *(partial(self._trigger, kind) for kind in separable))
 
-    def _oddity(self, kind: str, trial: Trial) -> Diagnosis | None:
-        oddity = ODDITIES[kind]
-        holds = oddity.is_in(trial) and oddity.explains(self.probes, trial)
+    def _trigger(self, kind: str, trial: Trial) -> Diagnosis | None:
+        trigger = TRIGGERS[kind]
+        holds = trigger.is_in(trial) and trigger.explains(self.probes, trial)
         return Diagnosis.of(kind) if holds else None
 
     # It solves another problem.
@@ -65,7 +65,7 @@ class Doctor:
     def _preprocesses(self) -> list[str]:
         probes = [x for x in self.probes.noisy if x.B is None or x.B.any()][:3]  # 0 shows nothing
         # Least squares ignores the units of X as well, but so it does lam.
-        if self.probes.sound or not any(x.B is not None and _is_shrunk(x, x.B) for x in probes):
+        if self.probes.all_pass or not any(x.B is not None and _is_shrunk(x, x.B) for x in probes):
             return []
         if any(self._ignores("the data", x) for x in probes):
             return []
@@ -80,20 +80,20 @@ class Doctor:
         if step == "standardised":  # shrink the leading feature, which the optimum would then drop
             factors[abs(trial.B).max(axis=1).argmax()] = 0.02
         other_Y = {"standardised": Y, "intercept": Y + abs(Y).max(), "the data": Y[::-1]}[step]
-        twin = self.probes.on(X * factors, other_Y, lam)
-        if twin.B is None:
+        variant = self.probes.on(X * factors, other_Y, lam)
+        if variant.B is None:
             return False
         # B may come back in X's own units, or in those of the standardised X.
-        moves = (abs(B - trial.B).max() for B in (twin.B * factors[:, None], twin.B))
+        moves = (abs(B - trial.B).max() for B in (variant.B * factors[:, None], variant.B))
         return bool(min(moves) <= UNMOVED * abs(trial.B).max())
 
     def _transposed(self, trial: Trial) -> Diagnosis | None:
         def right_once_transposed(trial: Trial) -> bool:
             B = trial.returned.T if isinstance(trial.returned, np.ndarray) else None
-            return self.probes.referee.judge(Case(trial.problem), B).outcome is Outcome.RIGHT
+            return self.probes.runner.judge(Case(trial.problem), B).outcome is Outcome.RIGHT
 
         trials = [*self.probes.noisy[:3], trial]
-        holds = not self.probes.sound and all(map(right_once_transposed, trials))
+        holds = not self.probes.all_pass and all(map(right_once_transposed, trials))
         return Diagnosis.of("transposed") if holds else None
 
     # It smooths the loss of CMR.
@@ -115,7 +115,7 @@ class Doctor:
         easy = self.probes.exact[0]
         if not easy.failed or easy.error > 0.5:  # any method's first step can pass for a huge mu
             return None
-        if not (mu := _mu_of(easy)) or depends_on_route(self.probes, easy):
+        if not (mu := _mu_of(easy)) or moves_with_unused_feature(self.probes, easy):
             return None
         unbiased = (x.error < easy.error / 10 or _mu_of(x) for x in self.probes.noisy)
         return mu if all(unbiased) else None
@@ -126,7 +126,7 @@ class Doctor:
 
     def _unconverged(self, trial: Trial) -> Diagnosis | None:
         probes = self.probes
-        if probes.sound and trial.is_exact_fit and trips_on_exact_fits(probes):
+        if probes.all_pass and trial.is_exact_fit and fails_on_exact_fits(probes):
             return None  # more iterations might not help
         return Diagnosis.of("unconverged") if is_unconverged(probes, trial, self.ordinary) else None
 

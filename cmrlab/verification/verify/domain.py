@@ -23,10 +23,10 @@ from cmrlab.verification.instances.hard_cases import Shape
 from cmrlab.verification.verify.intercept import with_intercept
 from cmrlab.verification.verify.optimum import optimum
 
-LEAST_FRACTION = 2e-3  # of lambda_max
+MIN_FRACTION = 2e-3  # of lambda_max
 VANISHING = 0.02  # a residual below this share of its response counts as an exact fit
 USUAL_LIMITS = 30, 40, 5
-LONGEST_SETTING = 1000  # of a term that fixes d or m, by its weights or labels
+MAX_SETTING_LENGTH = 1000  # of a term that fixes d or m, by its weights or labels
 
 
 class Sizes(NamedTuple):
@@ -67,16 +67,16 @@ class Domain:
         return with_intercept(problem) if self.intercept else problem
 
     def admits(self, problem: Problem) -> bool:
-        if self.clip(Sizes.of(problem)) != Sizes.of(problem):
+        if self.nearest_sizes(Sizes.of(problem)) != Sizes.of(problem):
             return False
         judged = self.judged(problem)
         if self.intercept and problem.Y.any() and judged.start.is_fitted.all():
             return False  # the minimum is 0 but for rounding, so no relative error exists
-        if problem.lam < 0.99 * LEAST_FRACTION * _lambda_max(judged):
+        if problem.lam < 0.99 * MIN_FRACTION * _lambda_max(judged):
             return False
         return self.exact_fits or not vanishing(judged, optimum(judged, tol=1e-6).B).any()
 
-    def clip(self, shape: Shape) -> Sizes:
+    def nearest_sizes(self, shape: Shape) -> Sizes:
         """The nearest sizes. If d has to grow, n grows with it, so that tall stays tall."""
         n, d, m = shape
         n = n * max(self.least.d, d) // d
@@ -95,7 +95,7 @@ class Domain:
         self, shape: Shape, fraction: float, noise: float = 1, shared: float = 0
     ) -> Problem:
         """Gaussian data of about this shape. `shared` weighs a part common to all features."""
-        n, d, m = sizes = self.clip(shape)
+        n, d, m = sizes = self.nearest_sizes(shape)
         rng = np.random.default_rng([*sizes, round(1000 * fraction)])
         X = rng.normal(size=(n, d))
         Y = X @ (rng.normal(size=(d, m)) * np.geomspace(1, 0.3, d)[:, None])
@@ -128,7 +128,9 @@ def _require(term: Term, axis: Axis, size: int) -> None:
 
 def _fitting(name: str, limit: int | None, usual: int, require: Callable[[int], None]) -> list[int]:
     fitting: list[int] = []
-    for size in range(1, 1 + inputs.as_count(name, LONGEST_SETTING if limit is None else limit, 1)):
+    for size in range(
+        1, 1 + inputs.as_count(name, MAX_SETTING_LENGTH if limit is None else limit, 1)
+    ):
         if limit is None and fitting and size > usual:
             break
         with suppress(ValueError):

@@ -11,13 +11,15 @@ import numpy as np
 from cmrlab.model.norms import conjugate
 from cmrlab.model.problem import Problem
 from cmrlab.verification.instances import hard_cases
-from cmrlab.verification.instances.hard_cases import Pick
-from cmrlab.verification.verify.domain import LEAST_FRACTION, Domain
+from cmrlab.verification.instances.hard_cases import Chooser
+from cmrlab.verification.verify.domain import MIN_FRACTION, Domain
 from cmrlab.verification.verify.trial import Case
 
 ORDINARY, OWN = "ordinary problems", "your problems"
-LEAST_DRAWS = 4  # for each p, however many share a family's draws
-PATIENCE = 20  # draws for each case that is wanted, since the domain may turn most of them away
+MIN_DRAWS = 4  # for each p, however many share a family's draws
+MAX_DRAWS_PER_CASE = (
+    20  # draws for each case that is wanted, since the domain may turn most of them away
+)
 
 # From a domain, a generator and the number of exponents that are being checked.
 Family: TypeAlias = Callable[[Domain, Random, int], list[Case]]
@@ -32,10 +34,15 @@ _ORDINARY = [
 def ordinary_problems(domain: Domain, rng: Random, n_exponents: int) -> list[Case]:
     """Correlated features of which five matter, noise in every response, and no exact fit."""
     data, noisy = np.random.default_rng(rng.getrandbits(32)), replace(domain, exact_fits=False)
-    room = min(domain.most.n - 2, 100), domain.most.d - 1  # a diagnosis adds samples and a feature
+    max_sizes = (
+        min(domain.most.n - 2, 100),
+        domain.most.d - 1,
+    )  # a diagnosis adds samples and a feature
     cases: list[Case] = []
     for width, responses, fraction in _ORDINARY[: max(len(_ORDINARY) // n_exponents, 2)]:
-        n, d, m = domain.clip((room[0], max(min(int(width * room[0]), room[1]), 1), responses))
+        n, d, m = domain.nearest_sizes(
+            (max_sizes[0], max(min(int(width * max_sizes[0]), max_sizes[1]), 1), responses)
+        )
         X = (data.normal(size=(n, d)) + data.normal(size=(n, 1))) / np.sqrt(2)
         B = data.permutation(data.normal(size=(d, m)) * (np.arange(d) < 5)[:, None])
         Y = 1 + X @ B + data.normal(size=(n, m))
@@ -75,63 +82,65 @@ def every_shape(domain: Domain) -> list[Case]:
     return [*cases, Case(domain.generic((200, 200, 20), 0.3))]
 
 
-def small_problems(domain: Domain, pick: Pick) -> Case:
+def small_problems(domain: Domain, choose: Chooser) -> Case:
     """Nothing special: small integers and Gaussians."""
-    return Case(_problem(domain, pick))
+    return Case(_problem(domain, choose))
 
 
-def planted_optima(domain: Domain, pick: Pick) -> Case:
+def planted_optima(domain: Domain, choose: Chooser) -> Case:
     """Larger problems, with ill conditioning, vanishing residuals and rows about to enter."""
-    planted = hard_cases.planted_problem(pick, domain.p, domain.most, domain.least)
+    planted = hard_cases.planted_problem(choose, domain.p, domain.most, domain.least)
     return Case(planted.problem, planted.U)
 
 
-def degenerate_inputs(domain: Domain, pick: Pick) -> Case:
+def degenerate_inputs(domain: Domain, choose: Chooser) -> Case:
     """d > n, d = m, zero, repeated and collinear columns, zero responses, exact fits."""
     kinds = [kind for kind in hard_cases.KINDS if kind not in ("scaled", *_UNEVEN)]
-    return Case(_problem(domain, pick, *(pick([None, *kinds]) for _ in range(4))))
+    return Case(_problem(domain, choose, *(choose([None, *kinds]) for _ in range(4))))
 
 
-def extreme_scales(domain: Domain, pick: Pick) -> Case:
+def extreme_scales(domain: Domain, choose: Chooser) -> Case:
     """X and Y in units from 1e-8 to 1e8, and columns of very different size."""
-    if pick(["at the ends", "anywhere"]) == "anywhere":
-        return Case(_problem(domain, pick, "scaled", pick([None, *_UNEVEN])))
+    if choose(["at the ends", "anywhere"]) == "anywhere":
+        return Case(_problem(domain, choose, "scaled", choose([None, *_UNEVEN])))
     base = domain.generic((6, 3, 2), 0.3)
-    a, b = (pick([1e-8, 1e8, 1.0]) for _ in "XY")
+    a, b = (choose([1e-8, 1e8, 1.0]) for _ in "XY")
     return Case(domain.like(base, a * base.X, b * base.Y))
 
 
-def invariances(domain: Domain, pick: Pick) -> Case:
+def invariances(domain: Domain, choose: Chooser) -> Case:
     """A problem and then its twin: reordered, with signs flipped, in other units and layout."""
-    first = _problem(domain, pick)
-    rng = np.random.default_rng(hard_cases.seed(pick))
+    first = _problem(domain, choose)
+    rng = np.random.default_rng(hard_cases.seed(choose))
     samples, features, responses = (
         np.eye(size)[rng.permutation(size)] * rng.choice([-1, 1], size)
         for size in (first.n, first.d, first.m)
     )
-    a, b = (pick([1, 2, 0.5]) for _ in "XY")
-    twin = domain.like(first, a * samples @ first.X @ features, b * samples @ first.Y @ responses)
-    return Case(twin, order=pick("CF"), after=Case(first))
+    a, b = (choose([1, 2, 0.5]) for _ in "XY")
+    variant = domain.like(
+        first, a * samples @ first.X @ features, b * samples @ first.Y @ responses
+    )
+    return Case(variant, order=choose("CF"), after=Case(first))
 
 
-def inputs_unchanged(domain: Domain, pick: Pick) -> Case:
+def inputs_unchanged(domain: Domain, choose: Chooser) -> Case:
     """The caller's X and Y keep their values, in either layout."""
-    return Case(_problem(domain, pick), order=pick("CF"), guard_inputs=True)
+    return Case(_problem(domain, choose), order=choose("CF"), guard_inputs=True)
 
 
 def _listed(cases: Callable[[Domain], list[Case]]) -> Family:
     return lambda domain, rng, n_exponents: [x for x in cases(domain) if x.lies_in(domain)]
 
 
-def _drawn(draw: Callable[[Domain, Pick], Case], n_draws: int) -> Family:
+def _drawn(draw: Callable[[Domain, Chooser], Case], n_draws: int) -> Family:
     """The simplest case, and then random ones. The exponents share n_draws between them."""
 
     def family(domain: Domain, rng: Random, n_exponents: int) -> list[Case]:
         def draws() -> Iterator[Case]:
             yield draw(domain, lambda options: options[0])
-            yield from (draw(domain, rng.choice) for _ in range(PATIENCE * count))
+            yield from (draw(domain, rng.choice) for _ in range(MAX_DRAWS_PER_CASE * count))
 
-        count = max(n_draws // n_exponents, LEAST_DRAWS)
+        count = max(n_draws // n_exponents, MIN_DRAWS)
         return list(islice((case for case in draws() if case.lies_in(domain)), count))
 
     return family
@@ -158,8 +167,8 @@ FAMILIES: dict[str, Family] = {
 _UNEVEN = "uneven_features", "uneven_responses"
 
 
-def _problem(domain: Domain, pick: Pick, *kinds: str | None) -> Problem:
-    fraction = max(pick(hard_cases.FRACTIONS), LEAST_FRACTION)
+def _problem(domain: Domain, choose: Chooser, *kinds: str | None) -> Problem:
+    fraction = max(choose(hard_cases.FRACTIONS), MIN_FRACTION)
     chosen = [kind for kind in kinds if kind is not None]
-    most = domain.clip((7 + domain.least.n, 10, 4))
-    return domain.at_fraction(*hard_cases.data(pick, chosen, most, domain.least), fraction)
+    most = domain.nearest_sizes((7 + domain.least.n, 10, 4))
+    return domain.at_fraction(*hard_cases.data(choose, chosen, most, domain.least), fraction)

@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 
 from cmrlab.verification.verify import other_problems
 from cmrlab.verification.verify.causes import Diagnosis
-from cmrlab.verification.verify.diagnosis import Doctor
+from cmrlab.verification.verify.diagnosis import Diagnoser
 from cmrlab.verification.verify.domain import Domain
 from cmrlab.verification.verify.families import ORDINARY
-from cmrlab.verification.verify.oddities import ODDITIES
 from cmrlab.verification.verify.probes import Probes
 from cmrlab.verification.verify.repetition import Repetition
 from cmrlab.verification.verify.shrink import shrink, size
-from cmrlab.verification.verify.trial import Outcome, Referee, Trial
+from cmrlab.verification.verify.trial import Outcome, Trial, TrialRunner
+from cmrlab.verification.verify.triggers import TRIGGERS
 
 TRIES = 4  # ordinary failures that are examined for the main cause, the worst first
-FADED = 0.1  # a smaller input must keep this share of the error, or it would be a poor example
+MIN_ERROR_SHARE = (
+    0.1  # a smaller input must keep this share of the error, or it would be a poor example
+)
 CLEAR = 10  # times tol: a narrower miss might not repeat on another machine
 
 
@@ -35,29 +37,33 @@ class Finding:
     def is_main(self) -> bool:
         return any(family == ORDINARY for family, _ in self.members)
 
-    def could_be_behind(self, trial: Trial) -> bool:
+    def could_explain(self, trial: Trial) -> bool:
         """For a failure that has no diagnosis of its own."""
-        oddity = ODDITIES.get(self.kind or "")
-        alike = trial.symptom == self.trial.symptom and (oddity is None or oddity.is_in(trial))
-        return alike or self.shares_slip(trial)
+        trigger = TRIGGERS.get(self.kind or "")
+        alike = trial.symptom == self.trial.symptom and (trigger is None or trigger.is_in(trial))
+        return alike or self.shares_nan_origin(trial)
 
-    def shares_slip(self, trial: Trial) -> bool:
+    def shares_nan_origin(self, trial: Trial) -> bool:
         """One line that spoils the answer with a NaN is one fault, whichever input sets it off."""
         unanswered = trial.B is None and trial.symptom == self.trial.symptom
-        return unanswered and trial.slip is not None and trial.slip == self.trial.slip
+        return (
+            unanswered
+            and trial.nan_origin is not None
+            and trial.nan_origin == self.trial.nan_origin
+        )
 
 
-class Inquiry:
+class FailureAnalysis:
     """Into the failures on problems that `verify` made."""
 
-    def __init__(self, referee: Referee, domains: list[Domain], ordinary: list[Trial]) -> None:
-        self.referee = referee
+    def __init__(self, runner: TrialRunner, domains: list[Domain], ordinary: list[Trial]) -> None:
+        self.runner = runner
         unanswered = sum(trial.failed and trial.B is None for trial in ordinary)
         # If it cannot even answer an ordinary problem, symptoms tell no causes apart.
         self.works = unanswered <= len(ordinary) / 2
-        self.doctors = {
-            (p := domain.p): Doctor(
-                Probes(referee, domain), [x for x in ordinary if x.problem.p == p]
+        self.diagnosers = {
+            (p := domain.p): Diagnoser(
+                Probes(runner, domain), [x for x in ordinary if x.problem.p == p]
             )
             for domain in domains
         }
@@ -70,45 +76,48 @@ class Inquiry:
             if family == ORDINARY or not (diagnosis := self._diagnosis(trial, main_error)):
                 unexplained.append((family, trial))
                 continue
-            same = (x for x in findings if x.kind == diagnosis.kind or x.shares_slip(trial))
+            same = (x for x in findings if x.kind == diagnosis.kind or x.shares_nan_origin(trial))
             if (finding := next(same, None)) is None:
                 findings.append(finding := Finding(trial, diagnosis))
             finding.members.append((family, trial))
         for family, trial in unexplained:
-            finding = _behind(trial, findings) if self.works else findings[0]
+            finding = _finding_for(trial, findings) if self.works else findings[0]
             finding.members.append((family, trial))
         for finding in findings:
             finding.members.sort(key=failures.index)
             finding.trial = self._smallest(finding)
-        findings = _after_repetition(findings, lambda x: Repetition(self.referee, self._domain(x)))
+        findings = _after_repetition(findings, lambda x: Repetition(self.runner, self._domain(x)))
         for x in findings:
             if x.kind == "intermittent":  # then nothing about the input needs to be kept
-                x.trial = shrink(x.trial, lambda _: True, self.referee, self._domain(x.trial))
+                x.trial = shrink(x.trial, lambda _: True, self.runner, self._domain(x.trial))
         return findings
 
     def _diagnosis(self, trial: Trial, main_error: Finding | None) -> Diagnosis | None:
         """A cause of its own. What is off on ordinary problems is off nearly everywhere."""
         if main_error is None or trial.outcome is not Outcome.WRONG:
-            return self._doctor(trial).diagnose(trial)
+            return self._diagnoser(trial).diagnose(trial)
         if main_error.kind in (None, "unconverged"):
-            return self._doctor(trial).diagnose_apart(trial)
+            return self._diagnoser(trial).diagnose_separable(trial)
         return None  # it solves another problem, which may differ from ours by any amount here
 
     def _main(self, ordinary: list[Trial]) -> list[Finding]:
         findings = []
         for symptom in dict.fromkeys(trial.symptom for trial in ordinary):
             worst = sorted((x for x in ordinary if x.symptom == symptom), key=lambda x: -x.error)
-            examined = (Finding(x, self._doctor(x).diagnose(x)) for x in worst[:TRIES])
+            examined = (Finding(x, self._diagnoser(x).diagnose(x)) for x in worst[:TRIES])
             findings.append(next((x for x in examined if x.diagnosis), Finding(worst[0], None)))
         kinds = [x.kind or (x if self.works else None) for x in findings]
         return [x for place, x in enumerate(findings) if kinds[place] not in kinds[:place]]
 
     def _smallest(self, finding: Finding) -> Trial:
-        first, doctor = finding.trial, self._doctor(finding.trial)
+        first, diagnoser = finding.trial, self._diagnoser(finding.trial)
         # A tiny input is what we are after. Any other new oddity might fail for its own reasons.
-        absent = [x for kind, x in ODDITIES.items() if kind != "tiny input" and not x.is_in(first)]
+        absent = [x for kind, x in TRIGGERS.items() if kind != "tiny input" and not x.is_in(first)]
         worst = max(x.error for _, x in finding.members if x.symptom == first.symptom)
-        least_error = max(FADED * min(first.error, FADED), min(worst / 2, CLEAR * doctor.tol))
+        least_error = max(
+            MIN_ERROR_SHARE * min(first.error, MIN_ERROR_SHARE),
+            min(worst / 2, CLEAR * diagnoser.tol),
+        )
 
         def shows_cause(trial: Trial) -> bool:
             if trial.symptom != first.symptom or (first.warnings and not trial.warnings):
@@ -118,44 +127,44 @@ class Inquiry:
             if trial.error < least_error:
                 return False
             if finding.diagnosis:
-                diagnosis = doctor.diagnose(trial)
+                diagnosis = diagnoser.diagnose(trial)
                 return diagnosis is not None and diagnosis.kind == finding.kind
-            return not doctor.diagnose_apart(trial)
+            return not diagnoser.diagnose_separable(trial)
 
         rivals = [x for _, x in finding.members]
         if first.error >= least_error:
             rivals = [x for x in rivals if size(x) < size(first)]
         start = next(filter(shows_cause, sorted(rivals, key=size)), first)
-        smallest = shrink(start, shows_cause, self.referee, self._domain(first))
+        smallest = shrink(start, shows_cause, self.runner, self._domain(first))
         if finding.diagnosis:  # its figures, such as mu, must be those of the input that is shown
-            finding.diagnosis = doctor.diagnose(smallest) or finding.diagnosis
+            finding.diagnosis = diagnoser.diagnose(smallest) or finding.diagnosis
         return smallest
 
-    def _doctor(self, trial: Trial) -> Doctor:
-        return self.doctors[trial.problem.p]
+    def _diagnoser(self, trial: Trial) -> Diagnoser:
+        return self.diagnosers[trial.problem.p]
 
     def _domain(self, trial: Trial) -> Domain:
-        return self._doctor(trial).probes.domain
+        return self._diagnoser(trial).probes.domain
 
 
-def on_own_problems(referee: Referee, family: str, trials: list[Trial]) -> list[Finding]:
+def on_own_problems(runner: TrialRunner, family: str, trials: list[Trial]) -> list[Finding]:
     """The solver may be written for these alone, so they are neither shrunk nor varied."""
     findings: list[Finding] = []
     answered = [trial for trial in trials if trial.B is not None]
     for trial in sorted(trials, key=lambda x: x.problem.n * (x.problem.d + x.problem.m)):
         if trial.failed:
-            _behind(trial, findings).members.append((family, trial))
+            _finding_for(trial, findings).members.append((family, trial))
     for finding in findings:
         if finding.trial.B is not None:
-            other = other_problems.solved_by(answered, referee.tol)
+            other = other_problems.solved_by(answered, runner.tol)
             finding.diagnosis = other and other.diagnosis
-    return _after_repetition(findings, lambda trial: Repetition(referee, None))
+    return _after_repetition(findings, lambda trial: Repetition(runner, None))
 
 
-def _behind(trial: Trial, findings: list[Finding]) -> Finding:
+def _finding_for(trial: Trial, findings: list[Finding]) -> Finding:
     """The first finding that could be behind a failure. If there is none, one is added."""
     for finding in findings:
-        if finding.could_be_behind(trial):
+        if finding.could_explain(trial):
             return finding
     findings.append(Finding(trial, None))
     return findings[-1]

@@ -19,10 +19,12 @@ from cmrlab.verification.certify.judgement import Judgement, Verdict, judge
 
 TIGHT = 1e-10  # a report prints nine digits of the minimum
 SMALL = 2000  # entries of X and Y; all of our cases, at the usual limits
-REMEMBERED = 2048  # optima: a few runs' worth, since a solver is mended and verified again
+CACHE_SIZE = 2048  # optima: a few runs' worth, since a solver is mended and verified again
 # For the evidence on a small problem and a large one. Ample, or a busy machine would sway verdicts.
 SECONDS = 10, 60
-HASTE = 10  # an optimum that is not remembered decides no verdict, and gets that much less time
+UNCACHED_TIME_DIVISOR = (
+    10  # an optimum that is not remembered decides no verdict, and gets that much less time
+)
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,16 @@ class _Keyed:
 
 def optimum(problem: Problem, tol: float = TIGHT) -> Solution:
     """One that is remembered is always tight, since it must serve every later use."""
-    if not _is_worth_remembering(problem):
-        return solve_quietly(problem, tol=tol, max_time=_seconds(problem) / HASTE)
+    if not _is_cacheable(problem):
+        return solve_quietly(problem, tol=tol, max_time=_seconds(problem) / UNCACHED_TIME_DIVISOR)
     model, X, Y = problem.model, problem.X, problem.Y
     key = model.loss, model.penalty, *model.free, X.shape, X.tobytes(), Y.tobytes(), problem.lam
-    return _remembered(_Keyed(key, problem))
+    return _cached_optimum(_Keyed(key, problem))
 
 
 def judgement(problem: Problem, B: Array, U: Array | None, tol: float) -> Judgement:
     """As by `certify`, which searches only if the evidence at hand does not settle it."""
-    for guess, rival in _evidence(problem, B, U) if _is_worth_remembering(problem) else ():
+    for guess, rival in _evidence(problem, B, U) if _is_cacheable(problem) else ():
         found = judge(problem, B, guess, rival, tol, rigorous=False)
         if found.verdict is not Verdict.UNDECIDED:
             return found
@@ -55,15 +57,15 @@ def _evidence(problem: Problem, B: Array, U: Array | None) -> Iterator[tuple[Arr
     yield (best := optimum(problem)).U, best.B
 
 
-@lru_cache(REMEMBERED)
-def _remembered(keyed: _Keyed) -> Solution:
+@lru_cache(CACHE_SIZE)
+def _cached_optimum(keyed: _Keyed) -> Solution:
     return solve_quietly(keyed.problem, tol=TIGHT, max_time=_seconds(keyed.problem))
 
 
-def _is_worth_remembering(problem: Problem) -> bool:
+def _is_cacheable(problem: Problem) -> bool:
     """A user's own term may have changed by the next run."""
-    plain = isinstance(problem.X, np.ndarray) and problem.model.observed is None
-    return plain and problem.model.is_built_in and _is_small(problem)
+    has_simple_data = isinstance(problem.X, np.ndarray) and problem.model.observed is None
+    return has_simple_data and problem.model.is_built_in and _is_small(problem)
 
 
 def _seconds(problem: Problem) -> float:

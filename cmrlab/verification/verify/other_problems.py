@@ -24,7 +24,9 @@ Error: TypeAlias = Callable[[Problem, Array], float]  # the relative excess of B
 
 EXPLAINED = 0.01  # another problem may leave this share of an error unexplained
 CONIC_TOLERANCE = 1e-7  # as tight as an interior-point method reliably gets on power cones
-GLANCE = 0.3  # seconds for each of many suspects; one that is cut short just explains nothing
+CANDIDATE_SECONDS = (
+    0.3  # seconds for each of many suspects; one that is cut short just explains nothing
+)
 
 
 class OtherProblem(NamedTuple):
@@ -51,7 +53,9 @@ class _Variant(NamedTuple):
 
     def excess(self, problem: Problem, B: Array, factor: Factor = lambda problem: 1) -> float:
         other, B = self.of(problem, B, factor(problem))
-        return Certificate.of(other, B, solve_quietly(other, tol=1e-9, max_time=GLANCE).U).gap
+        return Certificate.of(
+            other, B, solve_quietly(other, tol=1e-9, max_time=CANDIDATE_SECONDS).U
+        ).gap
 
     def revealed_factor(self, problem: Problem, B: Array) -> float:
         """At an optimum the penalty's slope along B balances the loss's, which gives away lam."""
@@ -108,7 +112,7 @@ def solved_by(trials: list[Trial], tol: float) -> OtherProblem | None:
 
 
 def _candidates(trials: list[Trial]) -> Iterator[OtherProblem]:
-    def suspect(kind: str, text: str, error: Error) -> OtherProblem:
+    def candidate(kind: str, text: str, error: Error) -> OtherProblem:
         return OtherProblem(Diagnosis(kind, text), error)
 
     problem = trials[0].problem
@@ -116,32 +120,34 @@ def _candidates(trials: list[Trial]) -> Iterator[OtherProblem]:
     as_declared = _Variant(intercept, {})
     for lam, error in _other_lams(as_declared, trials):
         if lam != "lam":
-            yield suspect("lam", f"lam is off by a factor: the answer is optimal for {lam}.", error)
+            yield candidate(
+                "lam", f"lam is off by a factor: the answer is optimal for {lam}.", error
+            )
     if intercept:
         text = "it fits no intercept, though one is declared: the answer is optimal without."
-        yield suspect("no intercept", text, _Variant(False, {}).excess)
+        yield candidate("no intercept", text, _Variant(False, {}).excess)
     elif not len(problem.model.free):
         text = "it fits an intercept, beside which its answer is optimal. Declare intercept=True."
-        yield suspect("intercept", text, _Variant(True, {}).excess)
+        yield candidate("intercept", text, _Variant(True, {}).excess)
     if not isinstance(problem.model.loss, Squared):
         text = "the answer is optimal for the squared loss ||Y - XB||^2 / 2, with weight"
         for lam, error in _other_lams(_Variant(intercept, {"loss": Squared()}), trials):
-            yield suspect("squared loss", f"{text} {lam}.", error)
+            yield candidate("squared loss", f"{text} {lam}.", error)
     if isinstance(penalty, BuiltIn) and "p" in penalty.settings:
         for p in sorted({1.0, 2.0, math.inf, problem.q} - {problem.p}):
             text = f"the answer is optimal for another p, namely p = {p:g}"
             text += ", which is the conjugate exponent q." if p == problem.q else "."
             variant = _Variant(intercept, {"penalty": replace(penalty, p=p)})  # type: ignore[type-var]
-            yield suspect("another p", text, variant.excess)
+            yield candidate("another p", text, variant.excess)
     if trials[0].judged.model.is_cmr:
         for axes, text in WRONG_AXES.items():
             error = partial(_excess_over_axes, *axes)
-            yield suspect("axis", f"a norm is taken over the wrong axis: {text}.", error)
+            yield candidate("axis", f"a norm is taken over the wrong axis: {text}.", error)
     if problem.m > 1:  # with one response, any increasing function of the loss would pass for this
         text = (
             "lam is off by a factor that depends on the data: each answer is optimal for another."
         )
-        yield suspect("lam", text, as_declared.excess_at_own_lam)
+        yield candidate("lam", text, as_declared.excess_at_own_lam)
 
 
 def revealed_mu(problem: Problem, B: Array) -> float | None:

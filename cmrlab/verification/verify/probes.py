@@ -14,9 +14,9 @@ from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
 from cmrlab.verification.instances.hard_cases import Shape
 from cmrlab.verification.verify.domain import Domain
-from cmrlab.verification.verify.trial import Case, Outcome, Referee, Trial
+from cmrlab.verification.verify.trial import Case, Outcome, Trial, TrialRunner
 
-LEAST_ROOM = 8, 3  # of n and d: smaller probes would tell no more than the failure does
+MIN_PROBE_SIZES = 8, 3  # of n and d: smaller probes would tell no more than the failure does
 
 
 class NoEvidence(Exception):
@@ -24,16 +24,16 @@ class NoEvidence(Exception):
 
 
 class Probes:
-    def __init__(self, referee: Referee, domain: Domain) -> None:
-        self.referee, self.domain, self.tol = referee, domain, referee.tol
+    def __init__(self, runner: TrialRunner, domain: Domain) -> None:
+        self.runner, self.domain, self.tol = runner, domain, runner.tol
 
     def run(self, problem: Problem, order: str = "C") -> Trial:
         if not self.domain.admits(problem):
             raise NoEvidence
-        return in_time(self.referee(Case(problem, order=order)))
+        return in_time(self.runner(Case(problem, order=order)))
 
     def on(self, X: Array, Y: Array, lam: float) -> Trial:
-        if self.domain.clip(shape := (*X.shape, Y.shape[1])) != shape:
+        if self.domain.nearest_sizes(shape := (*X.shape, Y.shape[1])) != shape:
             raise NoEvidence
         return self.run(self.domain.problem(X, Y, lam))
 
@@ -49,7 +49,7 @@ class Probes:
     def noisy(self) -> list[Trial]:
         """Easy for any method. Each has data of its own, which exposes a cache keyed by shape."""
         shapes = (13, 5, 3), (8, 3, 2), (19, 4, 4)
-        if self.domain.most.n >= LEAST_ROOM[0] and self.domain.most.d >= LEAST_ROOM[1]:
+        if self.domain.most.n >= MIN_PROBE_SIZES[0] and self.domain.most.d >= MIN_PROBE_SIZES[1]:
             trials = self.generic(*((shape, lam) for lam in (0.3, 0.05, 0.004) for shape in shapes))
             if len(trials) >= len(shapes):
                 return trials
@@ -78,7 +78,7 @@ class Probes:
         return self.run(self.domain.like(base, s.mean() * P @ Qt, base.Y))
 
     @property
-    def sound(self) -> bool:
+    def all_pass(self) -> bool:
         return not any(trial.failed for trial in self.noisy)
 
 

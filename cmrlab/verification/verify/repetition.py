@@ -10,18 +10,18 @@ from cmrlab.model.problem import Problem
 from cmrlab.verification.verify.causes import Diagnosis
 from cmrlab.verification.verify.domain import Domain, Sizes
 from cmrlab.verification.verify.probes import NoEvidence, in_time
-from cmrlab.verification.verify.trial import Case, Outcome, Referee, Trial
+from cmrlab.verification.verify.trial import Case, Outcome, Trial, TrialRunner
 
 REPEATS = 8  # of an experiment, to tell its result from luck
-SUSPECTS = 12  # earlier calls of a failure's shape that are tried as its cause
+EARLIER_CALLS = 12  # earlier calls of a failure's shape that are tried as its cause
 _ROUNDS = True, False, False, True, False, True, True, False  # whether the data come first
 
 
 class Repetition:
     """With no domain, the solver is given nothing but problems that it has had already."""
 
-    def __init__(self, referee: Referee, domain: Domain | None) -> None:
-        self.referee, self.domain = referee, domain
+    def __init__(self, runner: TrialRunner, domain: Domain | None) -> None:
+        self.runner, self.domain = runner, domain
 
     def examine(self, trial: Trial) -> tuple[Trial, Diagnosis] | None:
         """If more than the input decides: the failure, with the call before it if it needs that."""
@@ -30,7 +30,7 @@ class Repetition:
             if not self._ever_passes(alone):
                 pair = None if alone.guard_inputs else self._fails_only_in_a_used_shape(alone)
                 return (pair, Diagnosis.of("state")) if pair else None
-            for earlier in self._suspects(trial):
+            for earlier in self._earlier_calls(trial):
                 if pair := self._fails_only_after(earlier, alone):
                     return pair, Diagnosis.of("state")
             return trial, Diagnosis.of("intermittent")
@@ -39,7 +39,7 @@ class Repetition:
     def _ever_passes(self, case: Case) -> bool:
         if self._afresh(case).outcome is Outcome.RIGHT:
             return True
-        again = (self.referee.run(replace(case, seed=seed)) for seed in range(REPEATS))
+        again = (self.runner.run(replace(case, seed=seed)) for seed in range(REPEATS))
         return any(in_time(trial).outcome is Outcome.RIGHT for trial in again)
 
     def _fails_only_after(self, earlier: Case, case: Case) -> Trial | None:
@@ -58,29 +58,31 @@ class Repetition:
         """
         if (domain := self.domain) is None:
             return None
-        used = {call.problem.n for call in self.referee.calls if call.problem.d == case.problem.d}
+        used = {call.problem.n for call in self.runner.calls if call.problem.d == case.problem.d}
         unused = [n for n in range(case.problem.n + 1, domain.most.n + 1) if n not in used]
         pairs = []
         for n, comes_first in zip(unused, _ROUNDS, strict=False):
             X, Y = (np.pad(A, ((0, n - len(A)), (0, 0))) for A in (case.problem.X, case.problem.Y))
             padded = replace(case, problem=domain.problem(X, Y, case.problem.lam), U=None)
-            after = None if comes_first else next(self._lookalike(padded.problem), None)
+            after = None if comes_first else next(self._same_shape(padded.problem), None)
             if not padded.lies_in(domain):
                 return None
-            trial = in_time(self.referee.run(replace(padded, after=after)))
+            trial = in_time(self.runner.run(replace(padded, after=after)))
             if not (trial.outcome is Outcome.RIGHT if comes_first else _second_call_failed(trial)):
                 return None
             pairs.append(trial)
         return pairs[_ROUNDS.index(False)] if len(pairs) == len(_ROUNDS) else None
 
-    def _suspects(self, trial: Trial) -> Iterator[Case]:
+    def _earlier_calls(self, trial: Trial) -> Iterator[Case]:
         """The call just before, other data of this shape, and the latest calls of this shape."""
-        before = self.referee.calls[: trial.n_before][::-1]
+        before = self.runner.calls[: trial.n_before][::-1]
         yield from before[:1]
-        yield from self._lookalike(trial.problem)
-        yield from [x for x in before[1:] if x.problem.X.shape == trial.problem.X.shape][:SUSPECTS]
+        yield from self._same_shape(trial.problem)
+        yield from [x for x in before[1:] if x.problem.X.shape == trial.problem.X.shape][
+            :EARLIER_CALLS
+        ]
 
-    def _lookalike(self, problem: Problem) -> Iterator[Case]:
+    def _same_shape(self, problem: Problem) -> Iterator[Case]:
         return self._generic(Sizes.of(problem))
 
     def _generic(self, sizes: Sizes) -> Iterator[Case]:
@@ -90,8 +92,8 @@ class Repetition:
     def _afresh(self, case: Case) -> Trial:
         """Run it again, after an unrelated problem."""
         for unrelated in self._generic(Sizes(9, 2, 2)):
-            in_time(self.referee.run(unrelated))
-        return in_time(self.referee.run(case))
+            in_time(self.runner.run(unrelated))
+        return in_time(self.runner.run(case))
 
 
 def _second_call_failed(pair: Trial) -> bool:

@@ -10,12 +10,12 @@ from cmrlab.display import Displayed, Table
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
 from cmrlab.verification.verify.causes import CANNOT_TELL, Diagnosis
+from cmrlab.verification.verify.convergence import MAX_UNCONVERGED_ERROR
 from cmrlab.verification.verify.domain import Sizes
 from cmrlab.verification.verify.families import ORDINARY, OWN
 from cmrlab.verification.verify.findings import Finding
-from cmrlab.verification.verify.settling import HOPELESS
 from cmrlab.verification.verify.snippet import snippet
-from cmrlab.verification.verify.trial import Outcome, Referee, Trial
+from cmrlab.verification.verify.trial import Outcome, Trial, TrialRunner
 
 QUOTED, QUOTE_WIDTH = 2, 300  # warnings for each failure, and the characters of each
 
@@ -32,7 +32,7 @@ class Failure(Displayed):
     snippet: str  # lines to paste into a test, which fail as the solver did
 
     @classmethod
-    def of(cls, finding: Finding, referee: Referee) -> Self:
+    def of(cls, finding: Finding, runner: TrialRunner) -> Self:
         trials = [finding.trial, *(trial for _, trial in finding.members)]
         return cls(
             tuple(dict.fromkeys(family for family, _ in finding.members)),
@@ -40,7 +40,7 @@ class Failure(Displayed):
             finding.trial,
             finding.diagnosis,
             next((trial.warnings for trial in trials if trial.warnings), ()),
-            snippet(finding.trial, referee, finding.kind == "intermittent"),
+            snippet(finding.trial, runner, finding.kind == "intermittent"),
         )
 
     @property
@@ -77,7 +77,7 @@ class Failure(Displayed):
     def _explanation(self) -> str:
         if self.diagnosis:
             return f" Diagnosis: {self.diagnosis.text}"
-        if self.trial.error < HOPELESS or self.trial.outcome is Outcome.TIMED_OUT:
+        if self.trial.error < MAX_UNCONVERGED_ERROR or self.trial.outcome is Outcome.TIMED_OUT:
             return f" Diagnosis: none. {CANNOT_TELL}"
         if self.trial.outcome is Outcome.WRONG:
             return " Diagnosis: none that the evidence supports."

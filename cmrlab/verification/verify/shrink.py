@@ -9,7 +9,7 @@ import numpy as np
 
 from cmrlab.model.problem import Problem
 from cmrlab.verification.verify.domain import Domain, Sizes
-from cmrlab.verification.verify.trial import Case, Outcome, Referee, Trial
+from cmrlab.verification.verify.trial import Case, Outcome, Trial, TrialRunner
 
 BUDGET = 200  # calls of the solver for each cause, those of its experiments included
 
@@ -17,13 +17,13 @@ Edit: TypeAlias = Callable[[Problem], Problem]
 
 
 def shrink(
-    failure: Trial, shows_cause: Callable[[Trial], bool], referee: Referee, domain: Domain
+    failure: Trial, shows_cause: Callable[[Trial], bool], runner: TrialRunner, domain: Domain
 ) -> Trial:
-    limit = len(referee.calls) + BUDGET
+    limit = len(runner.calls) + BUDGET
     candidates = _smaller(failure.case, domain)
     timed_out = failure.outcome is Outcome.TIMED_OUT  # more would each take as long
-    while not timed_out and len(referee.calls) < limit and (case := next(candidates, None)):
-        trial = referee(case)
+    while not timed_out and len(runner.calls) < limit and (case := next(candidates, None)):
+        trial = runner(case)
         timed_out = trial.outcome is Outcome.TIMED_OUT
         if trial.failed and size(trial) < size(failure) and shows_cause(trial):
             failure, candidates = trial, _smaller(trial.case, domain)

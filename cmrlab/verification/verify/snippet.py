@@ -10,7 +10,7 @@ from cmrlab.model.terms.built_in import BuiltIn
 from cmrlab.model.terms.losses import Calibrated
 from cmrlab.model.terms.penalties import is_unweighted_rows
 from cmrlab.model.terms.term import Term
-from cmrlab.verification.verify.trial import Case, Referee, Trial
+from cmrlab.verification.verify.trial import Case, Trial, TrialRunner
 
 # Calls for an intermittent failure, since no seed reaches a solver's own generator.
 # A full run makes under half as many.
@@ -18,15 +18,15 @@ REPLAYS = 1000
 SHOWN = 12  # entries of the optimal B
 
 
-def snippet(trial: Trial, referee: Referee, intermittent: bool) -> str:
+def snippet(trial: Trial, runner: TrialRunner, intermittent: bool) -> str:
     """`solver` is the function. A user's own `loss`, `penalty` or `problems` go by those names."""
     case, copies = trial.case, "X.copy(), Y.copy()"
     if "F" in (case.order, case.after and case.after.order):
         copies = "X.copy('K'), Y.copy('K')"
     call, lines = f"solver({copies}, lam, p)", []
     if case.after is not None:
-        lines += [*_inputs(case.after, referee), f"{call}  # right, but the next call is not"]
-    lines += _inputs(case, referee)
+        lines += [*_inputs(case.after, runner), f"{call}  # right, but the next call is not"]
+    lines += _inputs(case, runner)
     if case.guard_inputs:
         lines += [
             "X_0, Y_0 = X.copy(), Y.copy()",
@@ -35,14 +35,14 @@ def snippet(trial: Trial, referee: Referee, intermittent: bool) -> str:
             "assert X.flags.writeable and Y.flags.writeable",
         ]
     else:
-        lines += [f"B = {call}  # {_minimum(trial)}", _assertion(case, referee)]
+        lines += [f"B = {call}  # {_minimum(trial)}", _assertion(case, runner)]
     if intermittent:
         lines = [f"for _ in range({REPLAYS}):", *(f"    {line}" for line in lines)]
-    modules = "random, numpy as np, cmrlab" if referee.draws else "numpy as np, cmrlab"
+    modules = "random, numpy as np, cmrlab" if runner.draws else "numpy as np, cmrlab"
     return "\n".join([f"import {modules}", *lines])
 
 
-def _inputs(case: Case, referee: Referee) -> list[str]:
+def _inputs(case: Case, runner: TrialRunner) -> list[str]:
     problem, order = case.problem, ", order='F'" if case.order == "F" else ""
     if case.place is None:
         X, Y = (f"np.array({_literal(A + 0.0)}{order})" for A in (problem.X, problem.Y))
@@ -51,7 +51,7 @@ def _inputs(case: Case, referee: Referee) -> list[str]:
         if problem.model.observed is not None:
             Y = f"np.where(problems[{case.place}].model.observed, {Y}, np.nan)"
     lines = [f"X = {X}", f"Y = {Y}", f"lam, p = {problem.lam!r}, {_literal(problem.p)}"]
-    if referee.draws:
+    if runner.draws:
         lines.append(f"np.random.seed({case.seed}); random.seed({case.seed})")
     return lines
 
@@ -63,11 +63,11 @@ def _minimum(trial: Trial) -> str:
     return f"{text}, at about B = {[[float(f'{x:.5g}') for x in row] for row in trial.expected]}"
 
 
-def _assertion(case: Case, referee: Referee) -> str:
-    problem, tol = f"cmrlab.Problem(X, Y, lam, {_model(case.problem.model)})", referee.tol
+def _assertion(case: Case, runner: TrialRunner) -> str:
+    problem, tol = f"cmrlab.Problem(X, Y, lam, {_model(case.problem.model)})", runner.tol
     if case.place is not None:
         problem = f"problems[{case.place}]"
-    if referee.intercept:
+    if runner.intercept:
         options = f"problems=[{problem}], intercept=True, tol={tol!r}"
         return f"assert (report := cmrlab.verify(lambda *_: B, {options})), report"
     return f'assert (c := cmrlab.certify({problem}, B, tol={tol!r})).verdict == "optimal", c'

@@ -24,7 +24,7 @@ from cmrlab.verification.verify.optimum import judgement, optimum
 
 Attempt: TypeAlias = Callable[[Array, Array, Problem], Any]  # gets copies of the problem's X and Y
 
-LONGEST_QUOTE = 600  # characters of a solver's own error or warning
+MAX_QUOTE_LENGTH = 600  # characters of a solver's own error or warning
 # Python hides these by default, and they say nothing about an answer.
 UNRELATED = DeprecationWarning, PendingDeprecationWarning, ImportWarning, ResourceWarning
 MADE_A_NAN = "invalid value encountered"  # how NumPy's warning begins
@@ -73,7 +73,7 @@ class Trial:
     B: Array | None = None  # what was returned, if it is a finite matrix of the right shape
     error: float = np.inf  # at most this much of F(B) is excess
     warnings: tuple[str, ...] = ()  # the solver's own
-    slip: tuple[str, int] | None = None  # the file and line at which it first computed a NaN
+    nan_origin: tuple[str, int] | None = None  # the file and line at which it first computed a NaN
     n_before: int = 0  # how many calls the solver had had
 
     @property
@@ -109,7 +109,7 @@ class Trial:
         return bool(vanishing(self.judged, self.optimum.B).any())
 
 
-class Referee:
+class TrialRunner:
     """Remembers each trial, so that a problem is run once and always gets the same outcome."""
 
     def __init__(self, solver: Attempt, tol: float, seed: int = 0, intercept: bool = False) -> None:
@@ -132,14 +132,16 @@ class Referee:
                 return earlier
             case = replace(case, after=earlier.case)
         self.calls.append(replace(case, after=None, guard_inputs=False))
-        heard: list[warnings.WarningMessage] = []
-        trial = self._call(case, heard)
-        quotes = (f"{x.category.__name__}: {x.message}"[:LONGEST_QUOTE] for x in heard)
-        slips = ((x.filename, x.lineno) for x in heard if str(x.message).startswith(MADE_A_NAN))
+        recorded: list[warnings.WarningMessage] = []
+        trial = self._call(case, recorded)
+        quotes = (f"{x.category.__name__}: {x.message}"[:MAX_QUOTE_LENGTH] for x in recorded)
+        nan_origins = (
+            (x.filename, x.lineno) for x in recorded if str(x.message).startswith(MADE_A_NAN)
+        )
         return replace(
             trial,
             warnings=tuple(dict.fromkeys(quotes)),
-            slip=next(slips, None),
+            nan_origin=next(nan_origins, None),
             n_before=len(self.calls) - 1,
         )
 
@@ -149,12 +151,12 @@ class Referee:
             B = problem.as_coefficients("B", returned).copy()
         except Exception as error:  # converting an arbitrary object runs that object's code
             message = f"The solver returned an unusable {type(returned).__name__}: {error}"
-            return Trial(case, judged, Outcome.RUBBISH, message[:LONGEST_QUOTE], returned)
+            return Trial(case, judged, Outcome.RUBBISH, message[:MAX_QUOTE_LENGTH], returned)
 
-        answer, doubt = beside_best_intercept(problem, B) if self.intercept else (B, 0.0)
+        answer, intercept_gap = beside_best_intercept(problem, B) if self.intercept else (B, 0.0)
         found = judgement(judged, answer, case.U, self.tol)
         better = found.better_objective
-        if better is not None and better < (1 - self.tol) * (found.objective - doubt):
+        if better is not None and better < (1 - self.tol) * (found.objective - intercept_gap):
             message = (
                 f"The objective is {found.objective:.9g}, but {better:.9g} "
                 f"is possible: a relative error of {found.gap:.1e}."
@@ -166,17 +168,17 @@ class Referee:
     def _judged(self, case: Case) -> Problem:
         return with_intercept(case.problem) if self.intercept else case.problem
 
-    def _call(self, case: Case, heard: list[warnings.WarningMessage]) -> Trial:
+    def _call(self, case: Case, recorded: list[warnings.WarningMessage]) -> Trial:
         problem, observed = case.problem, case.problem.model.observed
         X, Y = problem.X.copy(), np.where(True if observed is None else observed, problem.Y, np.nan)
         X, Y = (X, Y.copy()) if case.order == "C" else (X.copy("F"), Y.copy("F"))
         try:
-            with self._isolated(case.seed, heard):
+            with self._isolated(case.seed, recorded):
                 returned = self.solver(X, Y, problem)
         except (Exception, SystemExit) as error:
             outcome = Outcome.TIMED_OUT if isinstance(error, TimeoutError) else Outcome.RAISED
             message = f"The solver raised {type(error).__name__}: {error}"
-            return Trial(case, self._judged(case), outcome, message[:LONGEST_QUOTE])
+            return Trial(case, self._judged(case), outcome, message[:MAX_QUOTE_LENGTH])
         if not case.guard_inputs:
             return self.judge(case, returned)
         for name, now, before in ("X", X, problem.X), ("Y", Y, problem.Y):
@@ -186,7 +188,9 @@ class Referee:
         return Trial(case, self._judged(case), Outcome.RIGHT)
 
     @contextmanager
-    def _isolated(self, seed: int | None, heard: list[warnings.WarningMessage]) -> Iterator[None]:
+    def _isolated(
+        self, seed: int | None, recorded: list[warnings.WarningMessage]
+    ) -> Iterator[None]:
         """Seed the global generators and collect the warnings, and then put the caller's back."""
         with _ONE_CALL_AT_A_TIME, warnings.catch_warnings(record=True, action="default") as caught:
             callers = _global_states()
@@ -199,7 +203,7 @@ class Referee:
                 self.draws = self.draws or pickle.dumps(_global_states()) != seeded
                 random.setstate(callers[0])
                 np.random.set_state(callers[1])  # noqa: NPY002
-                heard += [x for x in caught if not issubclass(x.category, UNRELATED)]
+                recorded += [x for x in caught if not issubclass(x.category, UNRELATED)]
 
 
 def _global_states() -> tuple[Any, Any]:

@@ -21,10 +21,10 @@ from cmrlab.verification.arguments import listed
 from cmrlab.verification.verify.command import Command
 from cmrlab.verification.verify.domain import Domain, sizes_for
 from cmrlab.verification.verify.families import FAMILIES, ORDINARY, OWN
-from cmrlab.verification.verify.findings import Inquiry, on_own_problems
+from cmrlab.verification.verify.findings import FailureAnalysis, on_own_problems
 from cmrlab.verification.verify.intercept import with_intercept
 from cmrlab.verification.verify.report import Failure, Report, Tally
-from cmrlab.verification.verify.trial import Attempt, Case, Outcome, Referee, Trial
+from cmrlab.verification.verify.trial import Attempt, Case, Outcome, Trial, TrialRunner
 
 EVERY_P = 2, 1, math.inf, 1.5, 3
 ENOUGH = 8  # failures, after which a family ends: more would seldom show another cause
@@ -78,9 +78,9 @@ def verify(
     sizes = sizes_for(*models[0], least_n, max_n, max_d, max_m)
     domains = [Domain(*terms, *sizes, bool(intercept), bool(exact_fits)) for terms in models]
 
-    referee = Referee(_as_function(solver, tol, intercept), tol, seed, intercept)
+    runner = TrialRunner(_as_function(solver, tol, intercept), tol, seed, intercept)
     tallies = [
-        Tally(name, _run(referee, cases, ENOUGH if name in FAMILIES.keys() - {ORDINARY} else None))
+        Tally(name, _run(runner, cases, ENOUGH if name in FAMILIES.keys() - {ORDINARY} else None))
         for name in names
         if (cases := own if name == OWN else _cases(name, domains, seed))
     ]
@@ -88,12 +88,12 @@ def verify(
         raise NothingToCheck(f"No case of {', '.join(names)} suits this model and these limits.")
 
     made = {tally.family: tally.trials for tally in tallies}
-    findings = on_own_problems(referee, OWN, list(made.pop(OWN, ())))
+    findings = on_own_problems(runner, OWN, list(made.pop(OWN, ())))
     failed = [(name, trial) for name, trials in made.items() for trial in trials if trial.failed]
-    findings += Inquiry(referee, domains, list(made.get(ORDINARY, ()))).findings(failed)
+    findings += FailureAnalysis(runner, domains, list(made.get(ORDINARY, ()))).findings(failed)
     exponents = tuple(dict.fromkeys(x.problem.p for tally in tallies for x in tally.trials))
     claim = _claim(domains[0], exponents) if made else "against each problem's own model"
-    failures = [Failure.of(finding, referee) for finding in findings]
+    failures = [Failure.of(finding, runner) for finding in findings]
     return Report(tuple(tallies), failures, claim, exponents, tol, seed)
 
 
@@ -126,10 +126,10 @@ def _cases(family: str, domains: list[Domain], seed: int) -> list[Case]:
     return sorted(cases, key=lambda case: shapes.index(case.problem.X.shape))
 
 
-def _run(referee: Referee, cases: list[Case], enough: int | None) -> tuple[Trial, ...]:
+def _run(runner: TrialRunner, cases: list[Case], enough: int | None) -> tuple[Trial, ...]:
     trials: list[Trial] = []
     for case in cases:
-        trials.append(referee(case))
+        trials.append(runner(case))
         if trials[-1].outcome is Outcome.TIMED_OUT or sum(x.failed for x in trials) == enough:
             break
     return tuple(trials)

@@ -24,36 +24,36 @@ from cmrlab.solvers.goal import Goal
 # If Y is noise, its own dual norm is one more draw like these 199. It then exceeds the 190th
 # smallest with probability 10/200.
 DRAWS, RANK = 199, 190
-FEWEST_UNITS = 6  # five signs all agree one time in 16, which is more often than 5%
+MIN_CLUSTERS = 6  # five signs all agree one time in 16, which is more often than 5%
 TIE = 1 - 1e-9  # with few rows or groups, a draw is often Y itself but for rounding
 EVEN = 1 - 1e-6  # relative scales above this differ only by rounding
 BLOCK_COLUMNS = 128  # of draws in one product with X: enough for BLAS to run at full speed
 
 
-class Chance(NamedTuple):
+class NullQuantiles(NamedTuple):
     """The dual norms that noise reaches. The last two are with the features on one scale."""
 
     lam: float  # the 95% quantile
-    modest: float  # the lower quartile
-    most: float  # the largest of the draws
+    lower_quartile: float  # the lower quartile
+    maximum: float  # the largest of the draws
 
 
-class Null:
+class WildBootstrap:
     """Draws residuals as they might have been, given how the rows depend on each other."""
 
     def __init__(
         self, data: Standardized, groups: Indices | None, ordered: bool, rng: np.random.Generator
     ) -> None:
         self.data, self.rng = data, rng
-        self.units = np.arange(data.problem.n) if groups is None else groups
+        self.clusters = np.arange(data.problem.n) if groups is None else groups
         self._breaks = np.arange(0)  # the rows at which another series begins
-        if ordered and groups is not None and len(np.unique(groups)) < FEWEST_UNITS:
+        if ordered and groups is not None and len(np.unique(groups)) < MIN_CLUSTERS:
             breaks = np.flatnonzero(np.diff(groups)) + 1
             if len(breaks) + 1 == len(np.unique(groups)):  # each group is one series
-                self._breaks, self.units = breaks, np.arange(data.problem.n)
-        self.kinds: list[Callable[[Array], Iterator[Array]]] = [self._by_unit]
+                self._breaks, self.clusters = breaks, np.arange(data.problem.n)
+        self.schemes: list[Callable[[Array], Iterator[Array]]] = [self._cluster_draws]
         if ordered:
-            self.kinds += [self._by_waves, self._by_steps]
+            self.schemes += [self._cosine_draws, self._differenced_draws]
         self.scales = relative_scales(data)
         self._is_even = bool((self.scales[self.scales > 0] > EVEN).all())
 
@@ -61,12 +61,12 @@ class Null:
         """The correlations XᵀU, as if no weight or unit favoured any feature."""
         return divide(G, self.scales[:, None])
 
-    def chance(self, U: Array, goal: Goal) -> Chance | None:
+    def quantiles(self, U: Array, goal: Goal) -> NullQuantiles | None:
         """For noise like U, or None if time runs out."""
         U, levels = self._recentred(U), []
-        for kind in self.kinds:
+        for scheme in self.schemes:
             blocks = []
-            for G in self._correlations(islice(kind(U), DRAWS)):
+            for G in self._correlations(islice(scheme(U), DRAWS)):
                 if goal.is_overdue:
                     return None
                 dual_norms = self._dual_norms(G)
@@ -75,7 +75,7 @@ class Null:
             if blocks:
                 dual_norms, evened = np.sort(np.hstack(blocks))
                 levels.append([dual_norms[RANK - 1], evened[DRAWS // 4], evened[-1]])
-        return Chance(*np.max(levels, axis=0).tolist())
+        return NullQuantiles(*np.max(levels, axis=0).tolist())
 
     def _correlations(self, draws: Iterator[Array]) -> Iterator[Array]:
         """XᵀU for a block of draws at a time, side by side."""
@@ -107,31 +107,33 @@ class Null:
         ]
         return U - seen * (X_0 @ np.transpose(fits))
 
-    def _by_unit(self, U: Array) -> Iterator[Array]:
+    def _cluster_draws(self, U: Array) -> Iterator[Array]:
         """One sign for each row, or for each group of rows."""
-        count = self.units.max() + 1
+        count = self.clusters.max() + 1
         while True:
-            yield self._signs(count)[self.units] * U
+            yield self._signs(count)[self.clusters] * U
 
-    def _by_waves(self, U: Array) -> Iterator[Array]:
-        return self._joined([series.by_waves(part) for part in self._series(U)])
+    def _cosine_draws(self, U: Array) -> Iterator[Array]:
+        return self._joined([series.cosine_sampler(part) for part in self._series(U)])
 
-    def _by_steps(self, U: Array) -> Iterator[Array]:
+    def _differenced_draws(self, U: Array) -> Iterator[Array]:
         """It gives no draws unless some series is smooth."""
         parts = self._series(U)
-        if not any(series.is_smooth(part).any() for part in parts):
+        if not any(series.has_unit_root(part).any() for part in parts):
             return iter(())
         origin = np.mean([part[0] for part in parts], axis=0)  # series often start alike
         origin *= self.data.settings.fit_intercept
-        return self._joined([series.by_steps(part - origin) for part in parts])
+        return self._joined([series.differenced_sampler(part - origin) for part in parts])
 
     def _series(self, U: Array) -> list[Array]:
-        parts = (np.split(A, self._breaks) for A in (U / self.data.root, self.data.observed))
+        parts = (
+            np.split(A, self._breaks) for A in (U / self.data.sqrt_weights, self.data.observed)
+        )
         return [series.interpolated(*part) for part in zip(*parts, strict=True)]
 
     def _joined(self, draws: list[series.Draw]) -> Iterator[Array]:
         while True:
-            yield self.data.root * np.vstack([draw(self._signs) for draw in draws])
+            yield self.data.sqrt_weights * np.vstack([draw(self._signs) for draw in draws])
 
     def _signs(self, count: int) -> Array:
         return np.sign(self.rng.random((count, 1)) - 0.5)

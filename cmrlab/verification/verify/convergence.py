@@ -7,13 +7,19 @@ from cmrlab.model.kkt import start_thresholds
 from cmrlab.verification.verify.probes import Probes
 from cmrlab.verification.verify.trial import Trial
 
-ROUGHLY_RIGHT, HOPELESS = 0.1, 0.6  # errors: the usual one on probes, and that of the failure
+MAX_PROBE_ERROR, MAX_UNCONVERGED_ERROR = (
+    0.1,
+    0.6,
+)  # errors: the usual one on probes, and that of the failure
 EASIER = 0.01  # a wrong formula is wrong on the easiest problem too; a slow method is not
 
 
 def is_unconverged(probes: Probes, trial: Trial, others: list[Trial]) -> bool:
     """Nearly right on easy problems, and not at rest in the failure, nor in some other."""
-    if trial.error > HOPELESS or np.median([x.error for x in probes.noisy]) > ROUGHLY_RIGHT:
+    if (
+        trial.error > MAX_UNCONVERGED_ERROR
+        or np.median([x.error for x in probes.noisy]) > MAX_PROBE_ERROR
+    ):
         return False
     wrong = [x for x in probes.noisy + probes.hard + probes.exact + others if x.failed]
     if not wrong or any(map(_diverged, wrong)):
@@ -21,10 +27,12 @@ def is_unconverged(probes: Probes, trial: Trial, others: list[Trial]) -> bool:
     if probes.easiest.failed and probes.easiest.error > EASIER * max(x.error for x in wrong):
         return False
     worst = sorted(wrong, key=lambda x: -x.error)[:4]
-    return depends_on_route(probes, trial) and any(depends_on_route(probes, x) for x in worst)
+    return moves_with_unused_feature(probes, trial) and any(
+        moves_with_unused_feature(probes, x) for x in worst
+    )
 
 
-def depends_on_route(probes: Probes, trial: Trial) -> bool:
+def moves_with_unused_feature(probes: Probes, trial: Trial) -> bool:
     """Add a feature that stays unused. That cannot move an answer which has come to rest.
 
     One kind lives on two samples of its own, and shortens any step of 1/‖X‖₂². The other is a
@@ -39,10 +47,12 @@ def depends_on_route(probes: Probes, trial: Trial) -> bool:
     copy = 0.7 * X[:, start_thresholds(trial.judged)[: problem.d].argmax()]
 
     def moves_with(feature: Array) -> bool:
-        faint, mirrored, strong = twins = [
+        faint, mirrored, strong = variants = [
             probes.on(np.c_[size * feature, X], Y, problem.lam) for size in (0.01, -0.01, 1)
         ]
-        if not all(x.B is not None and abs(x.B[0]).max() <= 1e-6 * abs(x.B).max() for x in twins):
+        if not all(
+            x.B is not None and abs(x.B[0]).max() <= 1e-6 * abs(x.B).max() for x in variants
+        ):
             return False
         by_chance, moved = (abs(x.error - faint.error) for x in (mirrored, strong))
         return faint.failed and moved > max(0.1 * faint.error, probes.tol / 2, 100 * by_chance)

@@ -13,26 +13,28 @@ from cmrlab.model.norms import column_norms
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.losses import Squared
 from cmrlab.model.terms.term import Norm
+from cmrlab.verification.verify.convergence import moves_with_unused_feature
 from cmrlab.verification.verify.domain import Sizes
 from cmrlab.verification.verify.probes import Probes
-from cmrlab.verification.verify.settling import depends_on_route
 from cmrlab.verification.verify.trial import Outcome, Trial
 
 PADDED = 12, 3  # the n and d from which an input is not tiny
 FAINT = 1e-3  # of X: a feature this small stays unused
-STANDS_OUT = 100  # times the error that the solver makes anyway
+ERROR_RATIO = 100  # times the error that the solver makes anyway
 
 
-class Oddity(NamedTuple):
+class Trigger(NamedTuple):
     is_in: Callable[[Trial], bool]
     explains: Callable[[Probes, Trial], bool]
     # If not, it also slows an iteration, and cannot be told from the solver's usual inaccuracy.
-    is_harmless: bool
+    is_separable: bool
 
 
 def _tiny(probes: Probes, trial: Trial) -> bool:
     problem, domain = trial.problem, probes.domain
-    n, d, _ = domain.clip((max(problem.n, PADDED[0]), max(problem.d, PADDED[1]), problem.m))
+    n, d, _ = domain.nearest_sizes(
+        (max(problem.n, PADDED[0]), max(problem.d, PADDED[1]), problem.m)
+    )
     is_square = problem.d == problem.m > 1  # which may be the real cause, so B must stay square
     X = np.c_[problem.X, _faint(problem, 0 if is_square else d - problem.d)]
     if domain.intercept:  # zero rows would move it
@@ -41,7 +43,7 @@ def _tiny(probes: Probes, trial: Trial) -> bool:
     else:
         X, Y = (np.pad(A, ((0, n - problem.n), (0, 0))) for A in (X, problem.Y))
         padded = probes.on(X, Y, problem.lam)
-    if not _mended(trial, padded):
+    if not _is_fixed(trial, padded):
         return False
     if padded.failed and padded.error > 10 * np.median([x.error for x in probes.noisy]):
         return False
@@ -55,15 +57,15 @@ def _tiny(probes: Probes, trial: Trial) -> bool:
 
 
 def _layout(probes: Probes, trial: Trial) -> bool:
-    if not _mended(trial, probes.run(trial.problem)):
+    if not _is_fixed(trial, probes.run(trial.problem)):
         return False
     return _broken(probes, probes.run(probes.noisy[0].problem, order="F"))
 
 
 def _zero_column(probes: Probes, trial: Trial) -> bool:
     problem, probe = trial.problem, probes.noisy[0].problem
-    filled = problem.X + _blank(trial) * _faint(problem, problem.d)
-    if not _mended(trial, probes.on(filled, problem.Y, problem.lam)):
+    filled = problem.X + _zero_columns(trial) * _faint(problem, problem.d)
+    if not _is_fixed(trial, probes.on(filled, problem.Y, problem.lam)):
         return False
     return _broken(probes, probes.on(probe.X * (np.arange(probe.d) != 1), probe.Y, probe.lam))
 
@@ -76,13 +78,13 @@ def _units(probes: Probes, trial: Trial) -> bool:
     f, g = probes.domain.loss, probes.domain.penalty
     if not (isinstance(g, Norm) and isinstance(f, Norm | Squared)):
         return False  # the model has units of its own, so other units make another problem
-    if not probes.sound or in_units(trial, 1, 1).failed:
+    if not probes.all_pass or in_units(trial, 1, 1).failed:
         return False
     return any(in_units(x, *_units_of(trial)).failed for x in probes.noisy[:3])
 
 
 def _vanishing_residual(probes: Probes, trial: Trial) -> bool:
-    if not (probes.sound and trips_on_exact_fits(probes)):
+    if not (probes.all_pass and fails_on_exact_fits(probes)):
         return False
     # Two samples that no feature and no intercept reaches keep every residual from vanishing.
     X, Y = trial.problem.X, trial.problem.Y
@@ -90,35 +92,39 @@ def _vanishing_residual(probes: Probes, trial: Trial) -> bool:
     X_idle, Y_idle = (A.mean(axis=0) * probes.domain.intercept * np.ones((2, 1)) for A in (X, Y))
     if probes.on(np.r_[X, X_idle], np.r_[Y, Y_idle + noise], trial.problem.lam).failed:
         return False
-    return all(depends_on_route(probes, x) for x in probes.hard if x.failed)  # a fault of its own
+    return all(
+        moves_with_unused_feature(probes, x) for x in probes.hard if x.failed
+    )  # a fault of its own
 
 
-ODDITIES = {
-    "tiny input": Oddity(lambda x: x.problem.n < PADDED[0] or x.problem.d < PADDED[1], _tiny, True),
-    "layout": Oddity(lambda x: x.case.order != "C", _layout, True),
-    "zero column": Oddity(lambda x: bool(_blank(x).any()), _zero_column, True),
-    "units": Oddity(lambda x: _units_of(x) != (1, 1), _units, False),
-    "vanishing residual": Oddity(lambda x: x.is_exact_fit, _vanishing_residual, False),
+TRIGGERS = {
+    "tiny input": Trigger(
+        lambda x: x.problem.n < PADDED[0] or x.problem.d < PADDED[1], _tiny, True
+    ),
+    "layout": Trigger(lambda x: x.case.order != "C", _layout, True),
+    "zero column": Trigger(lambda x: bool(_zero_columns(x).any()), _zero_column, True),
+    "units": Trigger(lambda x: _units_of(x) != (1, 1), _units, False),
+    "vanishing residual": Trigger(lambda x: x.is_exact_fit, _vanishing_residual, False),
 }
 
 
-def trips_on_exact_fits(probes: Probes) -> bool:
+def fails_on_exact_fits(probes: Probes) -> bool:
     """Any inaccuracy costs more at the loss's corner, so a failure there must stand out."""
     usual = np.median([_distance(x) for x in probes.noisy])
     broken = [x for x in probes.exact if x.failed and _distance(x) > 10 * usual]
     return any(x is probes.exact[0] or x.B is None or _stalled(x, x.B) for x in broken)
 
 
-def _mended(trial: Trial, twin: Trial) -> bool:
-    if twin.outcome is not Outcome.WRONG:
-        return not twin.failed
-    return trial.B is None or twin.error < trial.error / STANDS_OUT
+def _is_fixed(trial: Trial, variant: Trial) -> bool:
+    if variant.outcome is not Outcome.WRONG:
+        return not variant.failed
+    return trial.B is None or variant.error < trial.error / ERROR_RATIO
 
 
 def _broken(probes: Probes, probe: Trial) -> bool:
     """Far beyond any error on the usual probes, or it might be the same fault at another size."""
     worst = max(x.error for x in probes.noisy)
-    return probe.failed and (probes.sound or probe.error > STANDS_OUT * worst)
+    return probe.failed and (probes.all_pass or probe.error > ERROR_RATIO * worst)
 
 
 def _faint(problem: Problem, count: int) -> Array:
@@ -126,7 +132,7 @@ def _faint(problem: Problem, count: int) -> Array:
     return size * np.random.default_rng(0).normal(size=(problem.n, count))
 
 
-def _blank(trial: Trial) -> Mask:
+def _zero_columns(trial: Trial) -> Mask:
     return abs(trial.beside_intercept[0]).max(axis=0) == 0
 
 
