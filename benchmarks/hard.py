@@ -14,7 +14,7 @@ from timing import Timed, note, timed
 import cmrlab
 
 LIMIT = 120.0  # seconds for one solve
-N_AWKWARD = 500
+N_ILL_CONDITIONED = 500
 
 
 class Regime(NamedTuple):
@@ -22,20 +22,20 @@ class Regime(NamedTuple):
     shape: tuple[int, int, int]
     fraction: float
     p: float
-    twins: float = 0  # how far each odd column is from the one before it
+    apart: float = 0  # how far each odd column is from the one before it
 
     def problem(self, seed: int = 0, stretch: float = 1) -> cmrlab.Problem:
         """Twenty features matter, and the noise is standard."""
         rng, (n, d, m) = np.random.default_rng(seed), (round(stretch * x) for x in self.shape)
         X = word_counts(rng, n, d) if self.kind == WORDS else rng.normal(size=(n, d))
-        if self.twins:
-            make_twins(X, self.twins)
+        if self.apart:
+            make_near_duplicates(X, self.apart)
         Y = X[:, rng.choice(d, 20, replace=False)] @ rng.normal(size=(20, m))
         return at_fraction(X, Y + rng.normal(size=(n, m)), self.fraction, self.p)
 
     def __str__(self) -> str:
         shape = "×".join(f"{size:,}" for size in self.shape)
-        kind = f"twins {self.twins:g} apart" if self.twins else self.kind
+        kind = f"twins {self.apart:g} apart" if self.apart else self.kind
         return f"{kind}, {shape}, p = {self.p:g}, at {self.fraction:g}".replace("inf", "∞")
 
 
@@ -72,7 +72,7 @@ def word_counts(rng: np.random.Generator, n: int, d: int) -> sparse.csc_array:
     return sparse.csc_array((np.ones(words.size), (np.arange(n).repeat(30), words.ravel())), (n, d))
 
 
-def make_twins(X: np.ndarray, apart: float) -> None:
+def make_near_duplicates(X: np.ndarray, apart: float) -> None:
     X[:, 1::2] *= apart
     X[:, 1::2] += X[:, :-1:2]
 
@@ -81,7 +81,7 @@ def at_fraction(X: object, Y: np.ndarray, fraction: float, p: float) -> cmrlab.P
     return cmrlab.Problem(X, Y, fraction * cmrlab.lambda_max(X, Y, p), p)
 
 
-def awkward(seed: int) -> cmrlab.Problem:
+def ill_conditioned(seed: int) -> cmrlab.Problem:
     """Up to 100×300×8, with one odd trait in X and one in Y, at any p and down to 0.001."""
     rng = np.random.default_rng(seed)
     n, d, m = (rng.choice(sizes) for sizes in ([60, 100], [160, 300], [2, 4, 8]))
@@ -91,7 +91,7 @@ def awkward(seed: int) -> cmrlab.Problem:
             lags = abs(np.subtract.outer(np.arange(d), np.arange(d)))
             X = X @ np.linalg.cholesky(0.99**lags).T
         case 1:
-            make_twins(X, 10 ** rng.uniform(-7, -2))
+            make_near_duplicates(X, 10 ** rng.uniform(-7, -2))
         case 2:  # categories of ten levels
             X = 1.0 * (rng.integers(10, size=(n, d // 10, 1)) == np.arange(10)).reshape(n, d)
         case 3:
@@ -127,17 +127,17 @@ def solved(problem: cmrlab.Problem, solver: str = "auto", limit: float = LIMIT) 
 
 
 @contextmanager
-def looks_at_the_clock() -> Iterator[list[float]]:
+def deadline_checks() -> Iterator[list[float]]:
     """The times at which the solvers ask whether their time is up, between the two ends."""
-    looks = [perf_counter()]
+    times = [perf_counter()]
 
-    def look() -> float:
-        looks.append(perf_counter())
-        return looks[-1]
+    def record() -> float:
+        times.append(perf_counter())
+        return times[-1]
 
-    with mock.patch("cmrlab.solvers.method.perf_counter", look):
-        yield looks
-    look()
+    with mock.patch("cmrlab.solvers.method.perf_counter", record):
+        yield times
+    record()
 
 
 def load_kernels() -> None:

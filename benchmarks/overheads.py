@@ -27,9 +27,9 @@ def time_limit(rng: np.random.Generator) -> list[str]:
         model = {"loss": losses.Huber(1), "free": free, "max_time": LIMIT, "progress": False}
         return timed(lambda: cmrlab.solve_path(X, Y, **model)).seconds
 
-    ours, plain = seconds([0, 1, 2]), seconds([])
+    ours, baseline = seconds([0, 1, 2]), seconds([])
     work = f"a Huber path with three free columns and `max_time={LIMIT}`, 20,000×30×10"
-    return [work, f"{ours:.2f} s", f"no free column, {plain:.2f} s", f"{ours / plain:.1f}"]
+    return [work, f"{ours:.2f} s", f"no free column, {baseline:.2f} s", f"{ours / baseline:.1f}"]
 
 
 def printed_verdict(rng: np.random.Generator) -> list[str]:
@@ -48,9 +48,9 @@ def one_missing_entry(rng: np.random.Generator) -> list[str]:
     observed = np.ones(Y.shape, bool)
     observed[0, 0] = False
     ours = peak_megabytes(lambda: Problem(X, Y, 1.0, free=range(50), observed=observed))
-    plain = peak_megabytes(lambda: Problem(X, Y, 1.0, free=range(50)))
+    baseline = peak_megabytes(lambda: Problem(X, Y, 1.0, free=range(50)))
     work = "a `Problem` with 50 free columns and one missing entry, 2,000×60×200"
-    return [work, f"{ours:.1f} MB", f"none missing, {plain:.1f} MB", f"{ours / plain:.1f}"]
+    return [work, f"{ours:.1f} MB", f"none missing, {baseline:.1f} MB", f"{ours / baseline:.1f}"]
 
 
 def report() -> str:

@@ -55,9 +55,9 @@ def hard_regimes(lines: list[Line]) -> str:
 
     def solved(problem: cmrlab.Problem) -> Timed:
         nonlocal wait
-        with hard.looks_at_the_clock() as looks:
+        with hard.deadline_checks() as times:
             run = hard.solved(problem)
-        wait = max(wait, np.diff(looks).max())
+        wait = max(wait, np.diff(times).max())
         return run
 
     def cell(run: Timed) -> str:
@@ -75,7 +75,7 @@ def hard_regimes(lines: list[Line]) -> str:
             lines[-1].ours.append(sizes[0])
             lines[-1].theirs.append(Timed(seconds, gap if gap <= 1e-8 else None))
     rows += [[x, cell(solved(x.problem())), "", ""] for x in hard.SLOW.values()]
-    runs = [solved(hard.awkward(seed)) for seed in range(hard.N_AWKWARD)]
+    runs = [solved(hard.ill_conditioned(seed)) for seed in range(hard.N_ILL_CONDITIONED)]
     certified, slowest = sum(run.result <= 1e-8 for run in runs), max(runs, key=lambda x: x.seconds)
     rows.append(
         [f"the slowest of {len(runs)} awkward ones; {certified} certified", cell(slowest), "", ""]

@@ -1,4 +1,4 @@
-"""A judge that rounding cannot reach, and inputs drawn to hurt. It shares no code with cmrlab.
+"""A judge that rounding cannot reach, and inputs that are worst for it. It shares no code with cmrlab.
 
 Products are exact fractions. Norms, in which nothing cancels, are taken to 60 digits.
 """
@@ -127,33 +127,41 @@ def _definition(term, A, rows):
     return value, (row_norms(pressing, dual(term.p)) / w).max(), 0
 
 
-HURTS = "far columns", "far responses", "large means", "twins", "cancellation", "exact fit", "tall"
+ROUNDING_HAZARDS = (
+    "far columns",
+    "far responses",
+    "large means",
+    "near duplicates",
+    "cancellation",
+    "exact fit",
+    "tall",
+)
 
 
 @st.composite
-def hurtful_problems(draw, orders=50):
-    """Up to three of HURTS at once, with lam down to 1e-20·lambda_max."""
+def ill_scaled_problems(draw, orders=50):
+    """Up to three of ROUNDING_HAZARDS at once, with lam down to 1e-20·lambda_max."""
 
     def powers(count, low, high):
         return 10.0 ** np.array([draw(st.integers(low, high)) for _ in range(count)])
 
-    hurts = draw(st.lists(st.sampled_from(HURTS), min_size=1, max_size=3))
+    hazards = draw(st.lists(st.sampled_from(ROUNDING_HAZARDS), min_size=1, max_size=3))
     n, d, m = (draw(st.integers(1, most)) for most in (5, 4, 3))
     X, Y = draw(strategies.matrices(n, d)), draw(strategies.matrices(n, m))
-    if "tall" in hurts:  # sorted, repeated rows make the errors of a long sum add up
+    if "tall" in hazards:  # sorted, repeated rows make the errors of a long sum add up
         X, Y = (np.repeat(A / 3, 40, axis=0) for A in (X, Y))
-    if "twins" in hurts:
+    if "near duplicates" in hazards:
         X = X[:, :1] + X * powers(d, -17, -6)
-    if "cancellation" in hurts:  # large entries whose products with Y's direction cancel
+    if "cancellation" in hazards:  # large entries whose products with Y's direction cancel
         big = powers(1, 8, 17)
         X, Y = np.vstack([big * X[:1], X, -big * X[:1]]), np.vstack([Y[:1], Y, Y[:1]])
-    if "large means" in hurts:
+    if "large means" in hazards:
         X, Y = X + 1.7 * powers(d, 4, 15), Y - Y.mean(axis=0)
-    if "exact fit" in hurts:
+    if "exact fit" in hazards:
         Y = X @ draw(strategies.matrices(d, m)) / 3
-    if "far columns" in hurts:
+    if "far columns" in hazards:
         X = X / np.maximum(abs(X).max(axis=0), 1e-300) * powers(d, -orders, orders - 1) * 2
-    if "far responses" in hurts:
+    if "far responses" in hazards:
         Y = Y / np.maximum(abs(Y).max(axis=0), 1e-300) * powers(m, -orders, orders - 1) * 2
     p = draw(strategies.exponents())
     unit = max(cmrlab.lambda_max(X, Y, p) or abs(X).max(), 1e-70)

@@ -52,7 +52,7 @@ class Family:
         Y /= np.geomspace(1, draw(_between(self.spread, 1)), m)
         X, Y = (A * 10.0 ** draw(st.integers(-8, 8)) for A in (X, Y))
 
-        # At the largest lam, the longest response alone still pulls B well away from 0.
+        # At the largest lam, the longest response alone still moves B well away from 0.
         p = draw(strategies.exponents() if exponents is None else exponents)
         most = cmrlab.lambda_max(X, Y[:, 0], p) / 2
         least = self.least_lam * cmrlab.lambda_max(X, Y, p)

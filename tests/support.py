@@ -18,7 +18,7 @@ may_not_converge = pytest.mark.filterwarnings("ignore::cmrlab.ConvergenceWarning
 
 
 def examples(share):
-    """For a property whose examples are dear: this share of those that the profile asks for."""
+    """For a property whose examples are costly: this share of those that the profile asks for."""
     return settings(max_examples=round(share * settings().max_examples))
 
 

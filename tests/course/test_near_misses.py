@@ -14,17 +14,17 @@ from cmrlab.course.proximal.homework import cut_peaks, elastic_net
 from cmrlab.course.tables.homework import signs
 
 
-def pulls(X, draws):
+def correlations(X, draws):
     return norm(X.T @ (draws / norm(draws, axis=1, keepdims=True)), axis=2)
 
 
 def gaussian_quantile(X, draws):
-    largest = pulls(X, draws).max(axis=1)
+    largest = correlations(X, draws).max(axis=1)
     return largest.mean() + 1.645 * largest.std()
 
 
 def union_bound(X, draws):
-    return np.quantile(pulls(X, draws), 1 - 0.05 / X.shape[1])
+    return np.quantile(correlations(X, draws), 1 - 0.05 / X.shape[1])
 
 
 def one_length_for_all_columns(X, draws):

@@ -54,15 +54,15 @@ def test_notebook_6_runs_at_a_lam_that_leaves_no_bias():
 
 @pytest.mark.parametrize("careless_axis", [0, 1])
 def test_an_admm_step_that_divides_by_a_zero_norm_is_not_correct(careless_axis):
-    def shorten(A, amount, axis):
+    def soft_threshold(A, amount, axis):
         size = np.linalg.norm(A, axis=axis, keepdims=True)
         divisor = size if axis == careless_axis else np.maximum(size, amount)
         return A * np.maximum(size - amount, 0) / divisor
 
     def step(X, Y, lam, rho, B, R, U):
         eta = 1 / np.linalg.norm(X, 2) ** 2
-        B = shorten(B + eta * X.T @ (U / rho + Y - R - X @ B), eta * lam / rho, axis=1)
-        R = shorten(U / rho + Y - X @ B, 1 / rho, axis=0)
+        B = soft_threshold(B + eta * X.T @ (U / rho + Y - R - X @ B), eta * lam / rho, axis=1)
+        R = soft_threshold(U / rho + Y - X @ B, 1 / rho, axis=0)
         return B, R, U + rho * (Y - X @ B - R)
 
     assert "divide 0 by 0" in homework.step.judge(step).hint

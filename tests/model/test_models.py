@@ -53,7 +53,7 @@ def test_each_solver_finds_an_exact_instance(name, solver, tol):
 @may_not_converge
 @given(
     strategies.with_any_model(
-        exact.hurtful_problems(orders=20), st.sampled_from([0.5, 1e-3, 1e-9, 1e-15, 1e-20])
+        exact.ill_scaled_problems(orders=20), st.sampled_from([0.5, 1e-3, 1e-9, 1e-15, 1e-20])
     ),
     st.sampled_from(["admm", "apg"]),
 )

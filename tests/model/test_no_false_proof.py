@@ -20,7 +20,7 @@ from cmrlab import Certificate, CrossedBounds, Problem, certify, solve
 
 @may_not_converge
 @given(
-    exact.hurtful_problems(),
+    exact.ill_scaled_problems(),
     st.sampled_from(["auto", "admm", "apg", "admm-linearized", "apg-backtracking"]),
     st.booleans(),
 )
@@ -35,7 +35,7 @@ def test_solve_is_true_in_exact_arithmetic(problem, solver, as_sparse):
         assert s.converged == (s.gap <= 1e-8)
 
 
-@given(exact.hurtful_problems(), st.sampled_from([0, 1e-15, 1e-9, 1e-3, 1e200]), st.booleans())
+@given(exact.ill_scaled_problems(), st.sampled_from([0, 1e-15, 1e-9, 1e-3, 1e200]), st.booleans())
 def test_certify_and_recheck_are_true_in_exact_arithmetic(problem, error, rigorous):
     # Least squares cancels as far as doubles allow, and is nearly optimal at a tiny lam.
     units = np.maximum(abs(problem.X).max(axis=0), 1e-60)
@@ -62,7 +62,7 @@ def test_rounding_in_the_correlations_counts():
     assert certify(problem, [0, 0], max_time=0.05).verdict != "optimal"
 
 
-def test_room_for_rounding_in_a_long_sum_does_not_keep_the_gap_open():
+def test_the_rounding_margin_of_a_long_sum_does_not_keep_the_gap_open():
     """In doubles, the most that rounding could do to XᵀU is 5e-8 of lam."""
     X = np.repeat([[3e4, 1], [3e4, 0]], 500, axis=0)
     problem = Problem(X, np.repeat([1, -1.0], 500) + np.tile([0.3, -0.3], 500), 2)
@@ -202,7 +202,7 @@ def test_bounds_that_cross_raise(claim, tmp_path):
         claim(base_problem(), tmp_path / "proof.npz")
 
 
-@given(exact.hurtful_problems())
+@given(exact.ill_scaled_problems())
 def test_the_reference_is_true_in_exact_arithmetic(problem):
     data = problem.X, problem.Y, problem.lam, problem.p
     exact.assert_exactly_true(problem, cmrlab_reference.solve(*data, "CLARABEL"))

@@ -25,12 +25,12 @@ def test_the_planted_pair_is_a_proof_and_auto_reaches_it(x):
 def test_each_control_does_what_it_says(p):
     x = planted(30, 50, 4, p, n_active=7, condition=40, n_vanishing=3, closeness=0.97, lam=2.5)
     X, active = x.problem.X, x.B.any(axis=1)
-    pressure = np.linalg.norm(X.T @ x.U, x.problem.q, axis=1) / 2.5
+    kkt_ratios = np.linalg.norm(X.T @ x.U, x.problem.q, axis=1) / 2.5
     assert active.sum() == 7
     assert np.linalg.cond(X[:, active]) == pytest.approx(40)
     assert (np.linalg.norm(x.problem.residual(x.B), axis=0) < 1e-10).sum() == 3
-    assert pressure[~active].max() == pytest.approx(0.97)
-    assert pressure[active] == pytest.approx(1)
+    assert kkt_ratios[~active].max() == pytest.approx(0.97)
+    assert kkt_ratios[active] == pytest.approx(1)
 
 
 def test_a_size_that_is_beyond_the_conic_solvers():

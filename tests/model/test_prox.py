@@ -43,7 +43,7 @@ def test_closed_forms(p, expected):
     np.testing.assert_allclose(prox_penalty(np.array([[3.0, -4, 0]]), 1.0, p), [expected])
 
 
-def test_the_loss_shrinks_columns():
+def test_the_loss_soft_thresholds_columns():
     R = np.array([[3.0, 0.1, 0], [4, 0.1, 0]])
     np.testing.assert_allclose(Calibrated().prox(R, 1.0), [[2.4, 0, 0], [3.2, 0, 0]])
 

@@ -84,7 +84,7 @@ def test_extended_precision_removes_most_of_the_margin_and_says_how_much_there_w
 
 
 @pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
-def test_on_ordinary_data_the_margin_is_in_the_last_digits(model):
+def test_on_ordinary_data_the_margin_is_a_tiny_relative_error(model):
     problem = Problem(np.c_[np.ones(N), DATA.X], Y, 0.5, **model)
     s = cmrlab.solve(problem, tol=1e-10)
     c, F = Certificate.of(problem, s.B, s.U), problem.objective(s.B)
@@ -143,7 +143,7 @@ def test_the_margin_is_the_worst_case_and_no_more():
     assert 1 + c.dual.scaling_margin == pytest.approx(most_ratio, rel=1e-3)
     assert c.lower_bound == pytest.approx(N**0.5 / most_ratio, rel=1e-3)
     assert c.dual.margin == pytest.approx(N**0.5 - c.lower_bound, rel=1e-3)
-    accurate = c.in_extended_precision().dual  # what is left is the last digit of U
+    accurate = c.in_extended_precision().dual  # what is left is the rounding of U
     assert 1 + accurate.scaling_margin == pytest.approx(most_ratio / (N + 1), rel=1e-3)
 
 
@@ -267,7 +267,7 @@ def test_a_certificate_cannot_be_given_another_half():
         c.dual = Certificate.at_start(DATA.with_lam(9)).dual
 
 
-@given(exact.hurtful_problems(), st.data(), st.sampled_from(["dense", "sparse", "centred"]))
+@given(exact.ill_scaled_problems(), st.data(), st.sampled_from(["dense", "sparse", "centred"]))
 def test_accurate_products_are_within_their_error_bounds(problem, data, form):
     (n, d), X, Y = problem.X.shape, problem.X, problem.Y
     B = (

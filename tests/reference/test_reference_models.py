@@ -91,11 +91,11 @@ def test_every_pair_closes_on_every_backend_in_any_units(loss, penalty):
         masked &= loss != "nuclear"
         Y = np.where(OBSERVED, Y0, np.nan) if masked else Y0
         rest = {"free": free, "observed": OBSERVED if masked else None}
-        plain = reference.primal(
+        unscaled = reference.primal(
             X0, Y, 0.6, loss=LOSSES[loss](1)[0], penalty=PENALTIES[penalty](1), **rest
         )
         f, degree = LOSSES[loss](y)
-        optimum = reference.optimal_value(plain.problem, 1e-8) * y**degree
+        optimum = reference.optimal_value(unscaled.problem, 1e-8) * y**degree
         model = {"loss": f, "penalty": PENALTIES[penalty](y / x), **rest}
         for solver in backends_for(**model):
             r = reference.solve(x * X0, y * Y, 0.6 * x * y ** (degree - 1), solver=solver, **model)
@@ -130,7 +130,7 @@ def test_a_lying_backend_leaves_a_true_open_bracket(monkeypatch, loss, penalty):
     assert truth.objective < r.objective < 1.2 * truth.objective
 
 
-def test_b_is_clipped_to_its_constraints_but_free_rows_are_not():
+def test_b_is_projected_on_its_constraints_but_free_rows_are_not():
     r = reference.solve(
         X0, Y0 - 9, 0.6, 2, "SCS", penalty=PENALTIES["weighted, B ≥ 0"](1), free=[0]
     )

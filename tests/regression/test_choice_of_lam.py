@@ -86,13 +86,13 @@ def test_they_are_found_under_a_constraint_or_a_low_rank():
     assert_found(CMR(penalty=Nuclear()).fit(X, Y), X, Y)
 
 
-@pytest.mark.parametrize("case", ["weights", "gaps", "groups", "series", "sparse", "exact"])
+@pytest.mark.parametrize("case", ["weights", "missing", "groups", "series", "sparse", "exact"])
 def test_they_are_found_in_other_data(case):
     for seed in range(3):
         rng, (X, Y), arguments = np.random.default_rng(seed + 9), dense(seed, m=2, active=12), {}
         if case == "weights":
             arguments = {"sample_weight": rng.lognormal(0, 1.5, 60)}
-        elif case == "gaps":
+        elif case == "missing":
             Y[rng.random(Y.shape) < 0.15] = np.nan
         elif case == "groups":
             arguments = {"groups": (groups := np.arange(60) // 3)}

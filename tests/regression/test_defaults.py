@@ -25,11 +25,13 @@ def series(rng, shape, memory):
 @pytest.mark.parametrize("model", [CMR(), CMR(2.0, refit=True), CMRCV(cv=3)], ids=repr)
 def test_no_unit_changes_a_fit(model):
     (X, Y), units = linear(), np.array([1000, 1, 1e-3])
-    plain = model.fit(X, Y).predict(X), model.lam_, model.sigma_
+    baseline = model.fit(X, Y).predict(X), model.lam_, model.sigma_
     X = X * np.geomspace(1e-3, 1e3, 8) + 5
-    assert (model.fit(X, Y * units + 7).predict(X) - 7) / units == pytest.approx(plain[0], abs=1e-3)
-    assert model.lam_ == pytest.approx(plain[1], rel=1e-3)
-    assert model.sigma_ / units == pytest.approx(plain[2], rel=1e-3)
+    assert (model.fit(X, Y * units + 7).predict(X) - 7) / units == pytest.approx(
+        baseline[0], abs=1e-3
+    )
+    assert model.lam_ == pytest.approx(baseline[1], rel=1e-3)
+    assert model.sigma_ / units == pytest.approx(baseline[2], rel=1e-3)
 
 
 def test_a_score_that_falls_before_it_rises_does_not_end_the_search():

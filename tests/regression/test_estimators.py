@@ -16,7 +16,7 @@ from support import BASE_X, BASE_Y
 import cmrlab
 from cmrlab import CMR, CMRCV
 
-quiet = pytest.mark.filterwarnings("ignore::cmrlab.NothingSelectedWarning")
+may_select_nothing = pytest.mark.filterwarnings("ignore::cmrlab.NothingSelectedWarning")
 
 
 def data(n=40, d=8, seed=0):
@@ -34,7 +34,7 @@ def inherent_failures(estimator):
     return {}
 
 
-@quiet
+@may_select_nothing
 @parametrize_with_checks([CMR(), CMR(lam=1.0), CMRCV()], expected_failed_checks=inherent_failures)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -86,14 +86,14 @@ def test_the_intercept_is_not_penalised(lam, B, intercept):
 @pytest.mark.parametrize("form", [np.array, sparse.csc_array])
 def test_constant_columns_get_zero_and_units_do_not_matter(form):
     X, Y = data()
-    plain = CMR(0.05).fit(X, Y)
+    baseline = CMR(0.05).fit(X, Y)
     constants = np.c_[np.full(40, 0.1), np.zeros(40), np.where(np.arange(40) % 2, 0.1 + 0.2, 0.3)]
     moved = np.c_[X * np.geomspace(1e-8, 1e8, 8), constants]
     moved[:, 4] += 1e9
     model = CMR(0.05).fit(form(moved), np.c_[Y, np.full(40, 0.7)])
     assert not model.coef_[:, 8:].any()
     assert not model.coef_[3].any()
-    np.testing.assert_allclose(model.predict(form(moved))[:, :3], plain.predict(X), atol=1e-3)
+    np.testing.assert_allclose(model.predict(form(moved))[:, :3], baseline.predict(X), atol=1e-3)
 
 
 def test_a_large_sparse_x_is_centred_without_being_made_dense():
@@ -112,7 +112,7 @@ def test_a_large_sparse_x_is_centred_without_being_made_dense():
     np.testing.assert_allclose(model.intercept_, dense.intercept_, atol=1e-6)
 
 
-@quiet
+@may_select_nothing
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_default_lam_rarely_selects_from_unrelated_correlated_responses(weighted):
     """The count is binomial with mean 15, and leaves 4 to 30 in one run of 3,000."""
@@ -143,13 +143,13 @@ def test_held_out_r2_is_that_of_fits_that_never_saw_the_fold():
     assert model.lam_ == model.lams_[model.scores_.mean(axis=0).argmax()]
 
 
-def test_one_loud_response_of_pure_noise_does_not_decide_for_all():
+def test_one_large_response_of_pure_noise_does_not_decide_for_all():
     X, Y = data(n=60)
     noise = np.random.default_rng(5).normal(size=60)
-    soft, loud = (CMRCV(p=1).fit(X, np.c_[Y, size * noise]) for size in (1, 1e4))
-    assert loud.r2_[:3].min() > 0.7
-    assert loud.r2_ == pytest.approx(soft.r2_, abs=0.02)
-    assert loud.lam_ == pytest.approx(soft.lam_)
+    small, large = (CMRCV(p=1).fit(X, np.c_[Y, size * noise]) for size in (1, 1e4))
+    assert large.r2_[:3].min() > 0.7
+    assert large.r2_ == pytest.approx(small.r2_, abs=0.02)
+    assert large.lam_ == pytest.approx(small.lam_)
 
 
 def test_workers_do_not_change_the_choice():
@@ -214,8 +214,8 @@ def test_bad_groups_are_named(groups, message):
 
 def test_nothing_to_score_does_not_pass_for_a_perfect_score():
     X, Y = data()
-    plain, padded = (CMRCV(lams=[1]).fit(X, y) for y in (Y, np.c_[Y, np.ones(40)]))
-    assert padded.scores_ == pytest.approx(plain.scores_, abs=1e-4)
+    baseline, padded = (CMRCV(lams=[1]).fit(X, y) for y in (Y, np.c_[Y, np.ones(40)]))
+    assert padded.scores_ == pytest.approx(baseline.scores_, abs=1e-4)
     with pytest.raises(ValueError, match="some to test on"):
         CMRCV(cv=[(np.arange(30), np.arange(30, 40))]).fit(X, Y, np.arange(40) < 30)
 

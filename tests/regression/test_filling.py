@@ -12,8 +12,8 @@ import cmrlab
 from cmrlab import CMR, CMRCV
 
 FULL, Y = cmrlab.datasets.simulated(n=40, d=6, m=2)
-GAPS = np.random.default_rng(0).random(FULL.shape) < 0.2
-X = np.where(GAPS, np.nan, FULL + 5)
+MISSING = np.random.default_rng(0).random(FULL.shape) < 0.2
+X = np.where(MISSING, np.nan, FULL + 5)
 
 
 @pytest.mark.parametrize("fit_intercept", [True, False])
@@ -26,14 +26,14 @@ def test_each_fold_fills_as_a_pipeline_would(fit_intercept):
 
 
 def test_a_mask_is_missing_too_and_a_weight_counts_as_copies():
-    counts, masked = np.arange(40) % 3, np.ma.array(np.where(GAPS, -999, X), mask=GAPS)
+    counts, masked = np.arange(40) % 3, np.ma.array(np.where(MISSING, -999, X), mask=MISSING)
     weighted = CMR(1, fill=True).fit(masked, Y, sample_weight=counts)
     copied = CMR(1, fill=True).fit(X.repeat(counts, axis=0), Y.repeat(counts, axis=0))
     assert np.allclose(weighted.predict(masked), copied.predict(X), atol=1e-3)
 
 
 def test_a_column_of_one_value_or_none_gets_no_coefficient():
-    columns = np.c_[X, np.where(GAPS[:, 0], np.nan, 0.1), np.full(40, np.nan)]
+    columns = np.c_[X, np.where(MISSING[:, 0], np.nan, 0.1), np.full(40, np.nan)]
     assert not CMR(1e-3, fill=True).fit(columns, Y).coef_[:, -2:].any()
 
 

@@ -30,10 +30,10 @@ def shuffled(values):
     ],
 )
 def test_settings_follow_the_names_of_the_columns(settings, model):
-    labelled, plain = (
+    labelled, positional = (
         sklearn.clone(model).set_params(**settings(form)) for form in (shuffled, np.array)
     )
-    assert sklearn.clone(labelled).fit(X, Y).coef_ == pytest.approx(plain.fit(X, Y).coef_)
+    assert sklearn.clone(labelled).fit(X, Y).coef_ == pytest.approx(positional.fit(X, Y).coef_)
 
 
 def test_settings_with_other_names_are_refused():

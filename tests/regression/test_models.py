@@ -88,8 +88,8 @@ def test_lambda_max_leaves_the_free_features_alone_in_the_fit(missing):
 def test_free_features_may_repeat_each_other_or_the_intercept(missing, form):
     X, Y, _ = data(missing)
     levels = np.c_[np.eye(2)[np.arange(N) % 2], np.ones(N)]
-    plain, padded = form(np.c_[X, levels[:, 0]]), form(np.c_[X, levels])
-    expected = CMR(2, free=[6]).fit(plain, Y).predict(plain)
+    baseline, padded = form(np.c_[X, levels[:, 0]]), form(np.c_[X, levels])
+    expected = CMR(2, free=[6]).fit(baseline, Y).predict(baseline)
     assert CMR(2, free=[6, 7, 8]).fit(padded, Y).predict(padded) == pytest.approx(
         expected, rel=1e-3
     )

@@ -19,10 +19,12 @@ def spectra(n=50, d=150):
 
 
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-@pytest.mark.parametrize("case", ["default", "given lam", "groups", "ordered", "weights", "gaps"])
+@pytest.mark.parametrize(
+    "case", ["default", "given lam", "groups", "ordered", "weights", "missing"]
+)
 def test_a_signal_that_no_few_features_show_is_not_noise(case, form):
     X, y = spectra()
-    Y = np.c_[y, np.where(np.arange(50) % 7, y, np.nan)] if case == "gaps" else y
+    Y = np.c_[y, np.where(np.arange(50) % 7, y, np.nan)] if case == "missing" else y
     weights = np.linspace(50, 150, 50) if case == "weights" else None
     model = CMR(0.3 if case == "given lam" else None, ordered=case == "ordered")
     model.fit(form(X), Y, weights, np.arange(50) // 2 if case == "groups" else None)

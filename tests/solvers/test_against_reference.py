@@ -25,7 +25,7 @@ HARD = Family(condition=1e4, least_lam=0.001, spread=1e4, noise=(0, 0.5, 0.1, 1e
 MODERATE = Family(condition=1e4, least_lam=0.03, spread=10, noise=(0, 0.5, 0.1))
 MILD = Family(condition=1e4, least_lam=0.1, spread=3, noise=(0, 0.5, 0.1))
 NOISY = Family(condition=1e4, least_lam=0.03, spread=3, noise=(0.5, 0.1), noisy=True)
-# The subgradient method pays 1/tol² steps at a corner of the loss, and the condition squared.
+# The subgradient method pays 1/tol² steps at a kink of the loss, and the condition squared.
 GENTLE = Family(condition=10, least_lam=0.1, spread=3, noise=(0.5,), noisy=True)
 
 # As many as APG has by default. Half the draws need under 200, but one in a hundred needs 10,000.
@@ -104,7 +104,7 @@ def test_each_backend_confirms(name):
 
 
 @may_not_converge
-def test_the_subgradient_method_closes_in_from_both_sides_at_a_corner():
+def test_the_subgradient_method_closes_in_from_both_sides_at_a_kink():
     problem = cmrlab.planted(20, 10, 3, n_vanishing=2).problem
     optimum = closed_bracket(problem).objective
     early, late = (cmrlab.solve(problem, "subgradient", max_iter=t) for t in (200, 3200))

@@ -1,4 +1,4 @@
-"""The draws of `strategies.problems()`: ties, zeros, twins and extreme scales, in any mixture."""
+"""The draws of `strategies.problems()`: ties, zeros, duplicates and extreme scales, mixed."""
 
 import numpy as np
 import pytest

@@ -49,9 +49,9 @@ def test_the_last_iterate_is_checked_even_between_scheduled_checks():
 
 
 @pytest.mark.parametrize("rubbish", [np.nan, np.inf, -np.inf])
-def test_divergence_is_reported(rubbish):
+def test_divergence_is_reported(bad_value):
     with pytest.warns(ConvergenceWarning, match="NaN or infinity"):
-        s = cmrlab.solve(base_problem(), Scripted([6, rubbish, 7]))
+        s = cmrlab.solve(base_problem(), Scripted([6, bad_value, 7]))
     assert (s.status, s.B[0, 0]) == ("diverged", 6)
 
 
@@ -160,7 +160,7 @@ def test_a_certificate_keeps_its_own_copy_of_b():
 
 
 @pytest.mark.parametrize("size", [1e10, 1e160])
-def test_a_hopeless_start_is_dropped(size):
+def test_a_start_far_worse_than_zero_is_dropped(size):
     assert cmrlab.solve(base_problem(), start=[size, size]).objective == pytest.approx(9.2)
 
 

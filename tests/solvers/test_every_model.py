@@ -157,7 +157,9 @@ def test_a_smooth_loss_is_not_smoothed(solver):
     np.testing.assert_allclose(U, problem.Y / 2)
 
 
-@pytest.mark.parametrize("method", [CoordinateDescent(), Newton()], ids=["sweeps", "Newton"])
+@pytest.mark.parametrize(
+    "method", [CoordinateDescent(), Newton()], ids=["coordinate descent", "Newton"]
+)
 @pytest.mark.parametrize(
     "model",
     [

@@ -41,7 +41,7 @@ def test_sparse_x_is_certified_like_dense(problem):
 @pytest.mark.parametrize(
     ("gram", "name"), [(0, "method of multipliers"), (1e9, "coordinate descent")]
 )
-def test_each_kernel_sweeps_sparse_columns(form, p, gram, name, monkeypatch):
+def test_each_kernel_takes_sparse_columns(form, p, gram, name, monkeypatch):
     monkeypatch.setattr("cmrlab.solvers.fast.candidates.SMALL_GRAM", gram)
     X, Y = sparse_data()
     lam = 0.3 * cmrlab.lambda_max(X, Y, p)

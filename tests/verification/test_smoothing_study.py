@@ -22,7 +22,7 @@ def test_the_witness_against_the_printed_count():
     assert rows.error_theorem.tolist() == pytest.approx([0.734, 0.083], abs=1e-3)
 
 
-def test_each_column_against_the_reference_and_a_plain_solve():
+def test_each_column_against_the_reference_and_a_direct_solve():
     epsilon, mu = 0.5, 0.5 / 6
     (row,) = smoothing_study(WIDE, [epsilon], [0.5]).results.itertuples()
     data = WIDE.X, WIDE.Y, WIDE.lam

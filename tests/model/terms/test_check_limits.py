@@ -13,7 +13,7 @@ from cmrlab.model.terms import checks
 
 @pytest.mark.parametrize("second", [0.7, 0.95, 0.995, 0.9995])
 def test_the_audit_finds_a_breach_in_an_entry_that_is_not_the_largest(second):
-    # The prox is that of the plain norm, and the value forgives a little of the second entry.
+    # The prox is that of the unweighted norm, and the value forgives a little of the second entry.
     W = np.array([[1, second, 2 * second - 1]])
     term = spoiled(Absolute, value=lambda _, A: (abs(A) * [1, second - (1 - second) / 3, 9]).sum())
     with pytest.raises(InvalidTerm, match="exceeds"):
@@ -39,14 +39,14 @@ def test_a_mistake_at_short_or_long_steps_alone_is_caught(low, high):
 
 
 @pytest.mark.parametrize(("rubbish", "words"), [(1.0, "zero at zero"), (np.nan, "finite array")])
-def test_one_wrong_entry_is_enough(rubbish, words):
-    term = spoiled(Absolute, prox=lambda _, A, t: A - A.clip(-t, t) + [0, rubbish])
+def test_one_wrong_entry_is_enough(bad_value, words):
+    term = spoiled(Absolute, prox=lambda _, A, t: A - A.clip(-t, t) + [0, bad_value])
     with pytest.raises(InvalidTerm, match=words):
         checks.check(term, (1, 2))
 
 
 @pytest.mark.parametrize("side", [1, -1])
-def test_a_distant_wall_on_one_side_suits_a_penalty_and_not_a_loss(side):
+def test_a_distant_constraint_on_one_side_suits_a_penalty_and_not_a_loss(side):
     term = spoiled(
         Ridge,
         value=lambda _, A: (A**2).sum() / 2 if (side * A).max() <= 50 else np.inf,
@@ -67,7 +67,7 @@ def test_a_mask_allows_rounding_in_the_missing_entries_and_little_more(leak, cau
         checks.check(spoiled(Absolute, prox=prox), (1, 3), np.array([[True, False, False]]))
 
 
-def test_rounding_where_a_prox_should_be_zero_is_not_taken_for_the_edge():
+def test_rounding_where_a_prox_should_be_zero_is_not_taken_for_the_boundary():
     def prox(_, A, t):
         return np.maximum(A - t, 0) + 1e-16 * abs(A)
 
@@ -75,7 +75,7 @@ def test_rounding_where_a_prox_should_be_zero_is_not_taken_for_the_edge():
         checks.check(spoiled(Positive, prox=prox, gauge=lambda _, W: max(W.max(), 0)), shape)
 
 
-def test_a_gauge_is_held_to_the_edge_on_the_negative_cone():
+def test_a_gauge_is_held_to_the_boundary_on_the_negative_cone():
     term = spoiled(
         Absolute,
         value=lambda _, A: Positive().value(-A),
@@ -87,6 +87,6 @@ def test_a_gauge_is_held_to_the_edge_on_the_negative_cone():
 
 
 @pytest.mark.parametrize("theta", [1e-9, 1 - 1e-9])
-def test_a_very_lopsided_norm_is_not_taken_for_a_mistake(theta):
+def test_a_very_asymmetric_norm_is_not_taken_for_a_mistake(theta):
     for shape in (5, 2), (2, 1), (3, 1):
         checks.check(Quantile(theta), shape)

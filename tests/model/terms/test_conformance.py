@@ -78,8 +78,8 @@ def test_the_prox_is_cvxpys(role, term):
     """With X = I and a squared term on the other side, the optimum is the prox."""
     A, t = 2 * np.random.default_rng(0).normal(size=SHAPE), 0.8
     problem = cmrlab.Problem(np.eye(5), A, 1, **{role: term})
-    twin, Z = reference_model(problem.model)[role], cp.Variable(SHAPE)
-    h, constraints = twin.form(Z, 1.0, 1.0)
+    counterpart, Z = reference_model(problem.model)[role], cp.Variable(SHAPE)
+    h, constraints = counterpart.form(Z, 1.0, 1.0)
     proximal = cp.Problem(cp.Minimize(t * h + cp.sum_squares(Z - A) / 2), constraints)
     least, ours = cmrlab_reference.optimal_value(proximal, 1e-9), term.prox(A, t)
     assert t * term.value(ours) + ((ours - A) ** 2).sum() / 2 == pytest.approx(least, rel=1e-7)
@@ -161,7 +161,7 @@ def close_above(constant, move):
     ],
     ids=str,
 )
-def test_smoothing_costs_k_mu_over_two_far_from_the_corner(f, K):
+def test_smoothing_costs_k_mu_over_two_far_from_the_kink(f, K):
     R = 100 * np.random.default_rng(0).normal(size=SHAPE)
     assert f.smoothing_constant(np.ones(SHAPE, bool)) == K
     assert f.value(R) - f.smoothed(R, 0.1) == close(K * 0.1 / 2)
@@ -170,7 +170,7 @@ def test_smoothing_costs_k_mu_over_two_far_from_the_corner(f, K):
 @pytest.mark.parametrize("g", PENALTY_CASES, ids=str)
 @examples(1 / 4)
 @given(W=matrices, move=matrices)
-def test_a_penaltys_levels_say_where_its_rows_vanish(g, W, move):
+def test_a_penaltys_thresholds_say_where_its_rows_vanish(g, W, move):
     levels = thresholds(g, W)
     for t in levels[levels > 0]:
         assert not g.prox(W, t * (1 + 1e-9))[levels <= t].any()
@@ -186,9 +186,9 @@ def test_a_penaltys_levels_say_where_its_rows_vanish(g, W, move):
 
 @every_term
 @pytest.mark.parametrize("rubbish", [np.nan, np.inf])
-def test_an_iterate_that_has_diverged_stays_visible(role, term, rubbish):
+def test_an_iterate_that_has_diverged_stays_visible(role, term, bad_value):
     A = np.ones(SHAPE)
-    A[1, 1] = rubbish
+    A[1, 1] = bad_value
     with np.errstate(all="ignore"):
         assert not term.value(A) < np.inf
         if isinstance(term, losses.Nuclear):  # whose SVD would raise
@@ -221,7 +221,7 @@ def test_a_loss_declares_no_less_than_is_true_of_it(f):
     turned = np.c_[turn @ R[:, 0], R[:, 1:]]
     assert isinstance(f, Isotropic) == (f.value(turned) == close(f.value(R)))
     assert (f.gauge(R) == 0) == (abs(f.subgradient(1e9 * R)).max() > 1e6)
-    if f.curvature < np.inf:  # each bends most at zero
+    if f.curvature < np.inf:  # each has its largest curvature at zero
         assert f.curvature == close(f.subgradient(np.full(SHAPE, 1e-6)).max() / 1e-6)
 
 
@@ -242,7 +242,7 @@ def test_the_rounding_in_a_tall_matrix_is_not_taken_for_rank():
 
 
 @pytest.mark.parametrize("f", [losses.Calibrated(), losses.Nuclear()], ids=str)
-def test_a_smoothed_loss_passes_the_checks_and_bends_by_one_over_mu(f):
+def test_a_smoothed_loss_passes_the_checks_and_has_curvature_one_over_mu(f):
     smooth, tiny = Envelope(f, 0.3), np.full(SHAPE, 1e-6)
     checks.check(smooth, SHAPE)
     assert smooth.curvature == close(smooth.subgradient(tiny).max() / 1e-6)

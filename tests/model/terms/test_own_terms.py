@@ -59,7 +59,7 @@ def in_place(self, A, t):
     return A
 
 
-def shorten_rows(self, A, t):
+def soft_threshold_rows(self, A, t):
     return A * np.maximum((r := np.linalg.norm(A, axis=1, keepdims=True)) - t, 0) / r
 
 
@@ -76,7 +76,7 @@ WRONG = {
     "always zero": (spoiled(Absolute, prox=lambda _, A, t: 0 * A), "at most 1"),
     "a mean": (spoiled(Absolute, value=lambda _, A: abs(A).mean()), "at most 1"),
     "not a norm": (spoiled(Absolute, value=Ridge.value, prox=Ridge.prox), "subclass"),
-    "0/0": (spoiled(Absolute, prox=shorten_rows), "finite array"),
+    "0/0": (spoiled(Absolute, prox=soft_threshold_rows), "finite array"),
     "in place": (spoiled(Absolute, prox=in_place), "must not change"),
     "flattens": (spoiled(Absolute, prox=lambda _, A, t: A.ravel()), "shape"),
     "no sum": (spoiled(Absolute, value=lambda _, A: abs(A)), "one number"),
@@ -238,7 +238,7 @@ def test_rho_from_the_data_needs_no_lambda_max():
 
 
 @pytest.mark.parametrize("term", [Absolute(), Frobenius(), losses.Nuclear(), OwnHuber()], ids=str)
-def test_the_audit_refutes_a_point_just_outside_the_domain_and_none_on_its_edge(term):
+def test_the_audit_refutes_a_point_just_outside_the_domain_and_none_on_its_boundary(term):
     for W in np.random.default_rng(0).normal(size=(5, 6, 4)) * [1, 1, 1e-9, 0]:
         W = W / term.gauge(W)
         checks.audit(term, W)
@@ -308,7 +308,7 @@ def test_the_checks_find_the_scale_of_a_norm_on_either_cone(side, weight):
 
 
 @pytest.mark.parametrize("is_wrong", [lambda size: size < 0.02, lambda size: size > 500])
-def test_a_gauge_is_held_to_the_edge_at_every_size(is_wrong):
+def test_a_gauge_is_held_to_the_boundary_at_every_size(is_wrong):
     class Forgetful(Absolute):
         def prox(self, A, t):
             self.size = abs(A).max()
@@ -353,7 +353,7 @@ def test_the_counter_example_at_zero_can_be_replayed():
     assert term.prox(**caught.value.example).any()
 
 
-def test_a_conjugate_may_be_infinite_just_past_the_edge_of_its_domain():
+def test_a_conjugate_may_be_infinite_just_past_the_boundary_of_its_domain():
     def conjugate(_, W):
         return (W**2).sum() / 2 if abs(W).max() <= 1 + 1e-12 else np.inf
 
@@ -378,7 +378,7 @@ def test_the_subgradient_from_the_prox_at_zero_and_beside_a_negative_outlier():
     )
 
 
-class DearMean(cmrlab.Norm):
+class HeavyMean(cmrlab.Norm):
     """The Frobenius norm of A's mean, ten times, plus that of the rest. Signs matter to it."""
 
     def value(self, A):
@@ -390,17 +390,17 @@ class DearMean(cmrlab.Norm):
 
 
 def test_the_sensitivity_of_a_penalty_that_minds_mixed_signs_most():
-    assert sensitivity(DearMean(), np.ones(10), 10) > 9  # equal signs give 1, and the worst 10
+    assert sensitivity(HeavyMean(), np.ones(10), 10) > 9  # equal signs give 1, and the worst 10
 
 
 def test_a_fall_in_the_loss_counts_as_a_change():
-    """XB cancels in the second response, whose residual the worst rounding pulls to the mean."""
+    """XB cancels in the second response, whose residual the worst rounding moves to the mean."""
     problem, B = (
-        Problem(np.ones((1, 2)), [[3, -1]], 1e-30, loss=DearMean()),
+        Problem(np.ones((1, 2)), [[3, -1]], 1e-30, loss=HeavyMean()),
         [[0, 1e15], [0, -1e15]],
     )
     error = 2 * 2e15 * np.finfo(float).eps / 2
-    change = DearMean().value(problem.Y) - DearMean().value(problem.Y - [0, error])
+    change = HeavyMean().value(problem.Y) - HeavyMean().value(problem.Y - [0, error])
     assert cmrlab.Certificate.of(problem, B).primal.margin == pytest.approx(change)
     assert change > 0
 

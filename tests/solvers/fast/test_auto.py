@@ -95,9 +95,9 @@ def test_the_squared_loss_has_its_own_optimality_conditions(p):
     X, Y = cmrlab.datasets.simulated(40, 400, 4)
     problem = Problem(X, Y, 30.0, p, loss=cmrlab.losses.Squared())
     s = cmrlab.solve(problem, tol=1e-11)
-    strengths = np.linalg.norm(X.T @ (Y - X @ s.B), problem.q, axis=1)
-    assert strengths[s.selected] == pytest.approx(30, rel=1e-4)
-    assert strengths.max() <= 30.01
+    dual_norms = np.linalg.norm(X.T @ (Y - X @ s.B), problem.q, axis=1)
+    assert dual_norms[s.selected] == pytest.approx(30, rel=1e-4)
+    assert dual_norms.max() <= 30.01
 
 
 @may_not_converge
@@ -138,7 +138,7 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
 
 @pytest.mark.parametrize("p", [1, 1.01, np.inf])
 @pytest.mark.parametrize("seed", range(5))
-def test_twin_features_that_differ_in_the_seventh_digit(seed, p):
+def test_duplicate_features_that_differ_in_the_seventh_digit(seed, p):
     rng = np.random.default_rng(seed)
     X = np.tile(rng.normal(size=(20, 30)), 2) + 1e-7 * rng.normal(size=(20, 60))
     Y = X[:, :5] @ rng.normal(size=(5, 4)) + rng.normal(size=(20, 4)) * [0, 1, 0, 1]
@@ -197,7 +197,7 @@ def test_word_counts_that_fit_y_exactly_are_never_made_dense(p):
 @pytest.mark.parametrize(
     ("p", "last"), [(1, "homotopy"), (2, "Newton"), (np.inf, "interior point")]
 )
-def test_near_twins_end_in_a_method_that_factorises(p, last):
+def test_near_duplicates_end_in_a_method_that_factorises(p, last):
     rng = np.random.default_rng(0)
     X = np.tile(rng.normal(size=(60, 120)), 2) + 1e-4 * rng.normal(size=(60, 240))
     Y = X[:, :9] @ rng.normal(size=(9, 4)) + rng.normal(size=(60, 4))
@@ -216,7 +216,7 @@ def test_a_long_step_keeps_the_time_limit(method, monkeypatch):
     assert not s.B[:, -1].any()
 
 
-def test_multiplier_sweeps_are_spared_a_wide_exact_fit_with_corners(monkeypatch):
+def test_the_method_of_multipliers_is_spared_a_wide_exact_fit_with_kinks(monkeypatch):
     monkeypatch.setattr(candidates, "MAX_DENSE_ENTRIES", 100_000)  # too few for the Gram matrix
     s = cmrlab.solve(gaussian_problem(n=30, d=450, m=4, fraction=0.01, p=np.inf), trace=True)
     assert set(methods(s)) == {"coordinate descent", "interior point"}
@@ -232,7 +232,7 @@ def test_a_stall_on_one_set_is_forgotten_once_another_is_solved(monkeypatch):
     assert methods(s)[:4] == ["idle", "good", "idle", "good"]
 
 
-def test_a_set_that_lacks_rows_is_not_worth_a_method_that_factorises():
+def test_an_incomplete_working_set_is_not_worth_a_method_that_factorises():
     rng = np.random.default_rng(0)
     X = np.tile(rng.normal(size=(100, 200)), 2) + 1e-5 * rng.normal(size=(100, 400))
     Y = X[:, :20] @ rng.normal(size=(20, 4)) + rng.normal(size=(100, 4))
@@ -251,7 +251,7 @@ def test_admm_is_certified_only_when_that_is_likely_to_pass():
 
 
 @may_not_converge
-def test_admm_looks_at_the_clock_between_its_certificates(monkeypatch):
+def test_admm_checks_the_deadline_between_its_certificates(monkeypatch):
     looks = count()
     monkeypatch.setattr("cmrlab.solvers.goal.perf_counter", lambda: next(looks))
     monkeypatch.setattr("cmrlab.solvers.fast.admm.MAX_INTERVAL", 10**9)

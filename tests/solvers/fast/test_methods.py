@@ -28,9 +28,9 @@ from cmrlab.solvers.goal import Goal
 HARD = Family(condition=1e4, least_lam=0.001, spread=1e4, noise=(0, 0.5, 0.1, 1e-3))
 # Newton's method stalls where fewer rows than samples fit a response exactly.
 COLLINEAR = Family(condition=1e3, least_lam=0.01, spread=100, noise=(0.5, 0.1), noisy=True)
-# With one response the penalty has corners, for which multiplier sweeps are not meant.
+# With one response the penalty has kinks, for which the method of multipliers is not meant.
 GENTLE = Family(condition=10, least_lam=0.1, spread=3, noise=(0, 0.5, 0.1), least_m=2)
-# Along dependent features only the penalty curves, and at p = 100 so little that sweeps stall.
+# Along dependent features only the penalty curves, too little for coordinate descent at large p.
 NOISY = Family(condition=10, least_lam=0.1, spread=3, noise=(0.5,), noisy=True, independent=True)
 
 # fmt: off
@@ -92,14 +92,14 @@ def test_woodburys_identity_serves_large_systems_with_exact_zeros(p, exchanges_r
     assert not s.B[idle].any()
 
 
-def test_correctors_save_interior_point_steps_where_rows_have_corners(monkeypatch):
+def test_correctors_save_interior_point_steps_where_rows_have_kinks(monkeypatch):
     problem = gaussian_problem(n=40, d=120, m=12, fraction=0.01, p=np.inf)
     corrected = cmrlab.solve(problem, InteriorPoint()).n_iter
     monkeypatch.setattr("cmrlab.solvers.fast.interior_point.central_path.MAX_CORRECTORS", 0)
     assert corrected < 0.9 * cmrlab.solve(problem, InteriorPoint()).n_iter
 
 
-def test_the_refit_reaches_what_only_the_difference_of_two_twins_can_fit():
+def test_the_refit_reaches_what_only_the_difference_of_two_near_duplicates_can_fit():
     rng = np.random.default_rng(0)
     X = np.tile(rng.normal(size=(8, 5)), 2) + 1e-5 * rng.normal(size=(8, 10))
     B, fit, weights = np.zeros((10, 1)), rng.normal(size=(8, 1)), np.c_[np.arange(10.0)]
@@ -116,7 +116,7 @@ def chain(n=200, d=30, m=4):
 
 
 @pytest.mark.parametrize("p", [1, 2, np.inf])
-def test_momentum_carries_sweeps_along_collinear_features(p):
+def test_momentum_carries_coordinate_descent_along_collinear_features(p):
     X, Y = chain()
     problem = Problem(X, Y, 1e-3 * cmrlab.lambda_max(X, Y, p), p)
     assert cmrlab.solve(problem, CoordinateDescent(budget=300)).converged
@@ -148,7 +148,7 @@ def test_rows_that_share_a_pass_move_as_they_would_one_by_one(count):
 
 def test_newtons_step_is_the_least_of_its_model_above_the_bounds():
     rng = np.random.default_rng(0)
-    for _ in range(300):  # on a few of these, mending every guess at once goes round in a circle
+    for _ in range(300):  # on a few of these, block pivoting alone would cycle
         A = np.geomspace(1, 0.03, 6)[:, None] * rng.normal(size=(6, 6))
         y, low = rng.normal(size=6), -0.1 * rng.random(6)
         move = _solve_bounded_qp(np.linalg.inv(A.T @ A), -A.T @ y, low)
@@ -171,7 +171,7 @@ def test_newton_fits_to_rounding_where_the_optimum_is_an_exact_fit(seed, copies)
     )
 
 
-def test_newton_crosses_the_flat_valleys_between_twins_that_share_their_weight():
+def test_newton_crosses_the_flat_valleys_between_duplicates_that_share_their_weight():
     rng = np.random.default_rng(0)
     X = np.tile(rng.normal(size=(40, 60)), 2) + 1e-4 * rng.normal(size=(40, 120))
     Y = X[:, :9] @ rng.normal(size=(9, 6)) + rng.normal(size=(40, 6))
@@ -188,7 +188,7 @@ def test_a_stage_of_the_homotopy_is_run_again_for_a_column_that_it_left_out(monk
 @pytest.mark.parametrize(
     "method", [CoordinateDescent(budget=5000), MethodOfMultipliers()], ids=repr
 )
-def test_sweeps_follow_a_sparse_x_that_is_centred_without_being_filled(method):
+def test_coordinate_descent_follows_a_sparse_x_that_is_centred_without_being_filled(method):
     S = sparse.random_array((40, 90), density=0.2, rng=np.random.default_rng(0), format="csc")
     Y = np.random.default_rng(1).normal(size=(40, 3))
     dense = S.toarray() - S.mean(axis=0)
@@ -199,11 +199,11 @@ def test_sweeps_follow_a_sparse_x_that_is_centred_without_being_filled(method):
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])
 @pytest.mark.parametrize("loss", [losses.Calibrated(), losses.Squared([1, 2, 3])], ids=repr)
 @pytest.mark.parametrize("sweeps", [4, 1000])
-def test_a_batch_names_just_the_lams_that_it_has_not_proved(p, loss, sweeps, monkeypatch):
-    monkeypatch.setattr(batch, "MAX_EPOCHS", sweeps)
+def test_a_batch_names_just_the_lams_that_it_has_not_proved(p, loss, epochs, monkeypatch):
+    monkeypatch.setattr(batch, "MAX_EPOCHS", epochs)
     problem = Problem(*cmrlab.datasets.simulated(60, 8, 3), 1.0, p, loss=loss)
     lams = cmrlab.lambda_grid(1.01 * problem.lambda_max, 12, 1e-3)
     path, unproved = batch.solve(problem, lams, Goal(1e-6))
     gaps = [Certificate.of(problem.with_lam(lam), B).gap for lam, B in zip(lams, path, strict=True)]
     assert list(unproved) == [i for i, gap in enumerate(gaps) if gap > 1e-6]
-    assert bool(len(unproved)) == (sweeps == 4)
+    assert bool(len(unproved)) == (epochs == 4)

@@ -55,12 +55,12 @@ def test_the_reference_confirms_through_working_sets(given, fraction, squared, i
 def test_an_intercept_is_centring_and_weights_are_scaling(shape, mean, p):
     given, w = gaussian_problem(*shape), np.linspace(1, 3, shape[1])
     X, Y = given.X - given.X.mean(axis=0), given.Y - given.Y.mean(axis=0)
-    plain = at_fraction(X / w, Y, 0.1, p=p)
+    baseline = at_fraction(X / w, Y, 0.1, p=p)
     model = {"penalty": penalties.Rows(p, np.r_[1, w]), "free": [0]}
-    problem = Problem(np.c_[np.ones(len(X)), X + mean], Y + mean, plain.lam, **model)
+    problem = Problem(np.c_[np.ones(len(X)), X + mean], Y + mean, baseline.lam, **model)
     s = cmrlab.solve(problem, tol=1e-7, trace=True)
     assert "ADMM" not in notes(s)
-    assert s.objective == pytest.approx(cmrlab.solve(plain).objective, rel=2e-7)
+    assert s.objective == pytest.approx(cmrlab.solve(baseline).objective, rel=2e-7)
 
 
 def test_a_column_that_the_free_ones_span_stays_out():

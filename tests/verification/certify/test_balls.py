@@ -89,7 +89,7 @@ def test_a_u_just_past_hubers_limit_is_not_feasible():
         ({"penalty": ElasticNet(1)}, "ElasticNet has no form"),
     ],
 )
-def test_what_balls_cannot_prove_is_refused_before_solving(model, reason):
+def test_what_ball_arithmetic_cannot_prove_is_refused_before_solving(model, reason):
     problem = cmrlab.Problem(BASE_X, BASE_Y, 0.6, **model)
     no_solver = mock.patch("cmrlab.solvers.solve.run", side_effect=AssertionError)
     with no_solver, pytest.raises(ValueError, match=reason):

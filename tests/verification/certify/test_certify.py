@@ -17,11 +17,11 @@ both_ways = pytest.mark.parametrize("rigorous", [False, True])
 @given(
     strategies.planted_problems(max_n=10, max_d=12), st.integers(-9, 1), st.booleans(), st.data()
 )
-def test_the_verdict_follows_the_true_error(x, size, give_rubbish_U, data):
+def test_the_verdict_follows_the_true_error(x, size, give_random_U, data):
     """The planted value is the judge, so none of our solvers is."""
     problem = x.problem
     B = x.B + 10.0**size * data.draw(strategies.matrices(problem.d, problem.m))
-    U = data.draw(strategies.matrices(problem.n, problem.m)) if give_rubbish_U else None
+    U = data.draw(strategies.matrices(problem.n, problem.m)) if give_random_U else None
     c, error = certify(problem, B, U), 1 - x.objective / problem.objective(B)
     assert_true_certificate(problem, c)
     if error > 1.001e-6:
@@ -87,7 +87,7 @@ def test_an_answer_that_overflows_is_suboptimal(rigorous):
         ({"B": [7, 0], "tol": 1}, "tol is relative"),
     ],
 )
-def test_bad_input_gets_a_plain_message(arguments, message):
+def test_bad_input_gets_a_clear_message(arguments, message):
     with pytest.raises(ValueError, match=message):
         certify(base_problem(), **arguments)
 
@@ -110,7 +110,7 @@ def test_a_rigorous_proof_holds_in_exact_rational_arithmetic(problem):
 
 
 @given(strategies.problems())
-def test_rigorous_bounds_are_as_tight_as_the_plain_ones(problem):
+def test_rigorous_bounds_are_as_tight_as_the_floating_point_ones(problem):
     s = cmrlab.solve(problem)
     c = certify(problem, s.B, s.U, rigorous=True)
     assert (c.objective, c.lower_bound) == pytest.approx((s.objective, s.lower_bound), rel=1e-9)

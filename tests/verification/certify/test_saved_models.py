@@ -72,7 +72,7 @@ def test_free_columns_that_leave_u_nothing_but_rounding(path, loss):
     assert cmrlab.recheck(path).verdict == saved.verdict == "undecided"
 
 
-def test_a_close_call_that_balls_cannot_settle(path):
+def test_a_close_call_that_ball_arithmetic_cannot_settle(path):
     problem = cmrlab.Problem(BASE_X, BASE_Y, 0.6, loss=Nuclear())
     B, U = [7.001, 0], [0.6, 0.48, 0.64]
     gap = cmrlab.certify(problem, B, U).gap
@@ -162,7 +162,7 @@ def test_a_users_term_is_not_saved(path):
         cmrlab.certify(problem, [7, 0], rigorous=True)
 
 
-def test_a_model_beyond_balls_does_not_make_its_file_invalid():
+def test_a_model_beyond_ball_arithmetic_does_not_make_its_file_invalid():
     with pytest.raises(ValueError, match="no rigorous proof") as caught:
         cmrlab.recheck(RICH, rigorous=True)
     assert not isinstance(caught.value, cmrlab.InvalidCertificate)

@@ -108,8 +108,8 @@ def test_counting_changes_no_iterate_and_misses_no_svd(solver, name):
     problem = MODELS[name]
     traces = race(solver, problem, tol=1e-9, max_iter=5).traces
     with mock.patch("numpy.linalg.svd", wraps=np.linalg.svd) as svd:
-        plain = cmrlab.solve(problem.afresh(), solver, tol=1e-12, max_iter=5, trace=True)
-    assert traces.objective.tolist() == [step.objective for step in plain.trace]
+        uncounted = cmrlab.solve(problem.afresh(), solver, tol=1e-12, max_iter=5, trace=True)
+    assert traces.objective.tolist() == [step.objective for step in uncounted.trace]
     assert traces.products[0] == 0
     assert (np.diff(traces.products) >= 1).all()
     if name == "cmr":

@@ -12,24 +12,24 @@ from support import gaussian_problem
 import cmrlab
 from cmrlab import latex
 
-AWKWARD = "_a%b & $c^2$ \\oops{#~"
+SPECIAL_CHARACTERS = "_a%b & $c^2$ \\oops{#~"
 
 
 @pytest.fixture(scope="module")
 def result():
-    solvers = {AWKWARD: "pdhg", "[twin] ρ é": "pdhg", "*slow": "admm-linearized"}
+    solvers = {SPECIAL_CHARACTERS: "pdhg", "[twin] ρ é": "pdhg", "*slow": "admm-linearized"}
     solvers["function"] = lambda *data: cmrlab.solve(cmrlab.Problem(*data)).B
     problems = {f"seed_{seed}": gaussian_problem(seed=seed) for seed in range(2)}
     return cmrlab.race(solvers, problems, max_iter=60, repeats=2)
 
 
-def test_curves_differ_without_colour_and_twins_both_show(result):
+def test_curves_differ_without_colour_and_identical_ones_both_show(result):
     ax = result.plot(against="products", ax=Figure().subplots())
     assert len({line.get_marker() for line in ax.lines[:4]}) == 4
     np.testing.assert_array_equal(ax.lines[0].get_xydata(), ax.lines[1].get_xydata())
-    first, twin = (ax.transData.transform(marks.get_offsets()) for marks in ax.collections[:2])
-    assert min(len(first), len(twin)) >= 3
-    assert np.linalg.norm(first[:, None] - twin, axis=2).min() > 7  # pixels: a marker's width
+    first, second = (ax.transData.transform(marks.get_offsets()) for marks in ax.collections[:2])
+    assert min(len(first), len(second)) >= 3
+    assert np.linalg.norm(first[:, None] - second, axis=2).min() > 7  # pixels: a marker's width
 
 
 def test_the_legend_is_on_the_page_and_clear_of_every_panel(result):

@@ -137,9 +137,9 @@ def test_the_solver_is_given_only_what_it_claims_to_handle(limits):
         lambda B: sys.exit(3),
     ],
 )
-def test_rubbish_is_survived(rubbish):
+def test_an_unusable_answer_is_survived(unusable):
     def solver(X, Y, lam, p):
-        return rubbish(np.zeros((X.shape[1], Y.shape[1])))
+        return unusable(np.zeros((X.shape[1], Y.shape[1])))
 
     report = cmrlab.verify(solver, p=2, families="closed forms")
     assert "FAILED closed forms" in str(report)

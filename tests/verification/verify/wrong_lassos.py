@@ -79,10 +79,10 @@ def fista(X, Y, prox, L=None, steps=20_000, atol=0.0):
     return B
 
 
-def descend(X, y, update, sweeps=5000):
+def descend(X, y, update, epochs=5000):
     """Coordinate descent. `update(z, s)` is b_j, for z = x_jᵀ(its partial residual), s = ‖x_j‖²."""
     b, r, squares = np.zeros(X.shape[1]), y.copy(), (X**2).sum(axis=0)
-    for _ in range(sweeps):
+    for _ in range(epochs):
         before = b.copy()
         for j in np.flatnonzero(squares):
             b[j] = update(X[:, j] @ r + squares[j] * before[j], squares[j])
@@ -170,7 +170,7 @@ def small_coefficients_zeroed(X, Y, lam, p):
 
 @wrong(LASSO)
 def assumes_unit_variance(X, Y, lam, p):
-    return descend(X, Y[:, 0], lambda z, s: cut(z, lam) / len(X), sweeps=200)
+    return descend(X, Y[:, 0], lambda z, s: cut(z, lam) / len(X), epochs=200)
 
 
 @wrong(LASSO, "zero column", family="degenerate inputs")
@@ -186,8 +186,8 @@ def threshold_loses_the_sign(X, Y, lam, p):
 
 
 @wrong(LASSO, also=["unconverged"])
-def five_sweeps(X, Y, lam, p):
-    return descend(X, Y[:, 0], lambda z, s: cut(z, lam) / s, sweeps=5)
+def five_epochs(X, Y, lam, p):
+    return descend(X, Y[:, 0], lambda z, s: cut(z, lam) / s, epochs=5)
 
 
 @wrong(NET)
