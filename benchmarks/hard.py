@@ -1,4 +1,4 @@
-"""Single solves in the regimes that are hard for coordinate descent, in units of one product."""
+"""Single solves in the regimes that are hard for coordinate descent."""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 from scipy import sparse
-from timing import Timed, note, timed
+from timing import Timed, note
 
 import cmrlab
 
@@ -35,14 +35,14 @@ class Regime(NamedTuple):
 
     def __str__(self) -> str:
         shape = "×".join(f"{size:,}" for size in self.shape)
-        kind = f"twins {self.apart:g} apart" if self.apart else self.kind
+        kind = f"near-duplicates {self.apart:g} apart" if self.apart else self.kind
         return f"{kind}, {shape}, p = {self.p:g}, at {self.fraction:g}".replace("inf", "∞")
 
 
 WORDS = "sparse word counts"
 GROUPS = {
-    "near-twin features": [
-        Regime("twins", (300, 1000, 10), fraction, 2, apart)
+    "near-duplicate features": [
+        Regime("Gaussian", (300, 1000, 10), fraction, 2, apart)
         for fraction, apart in ((0.01, 1e-4), (0.01, 1e-2), (0.1, 1e-4))
     ],
     "exact fits, p = 1": [
@@ -82,12 +82,12 @@ def at_fraction(X: object, Y: np.ndarray, fraction: float, p: float) -> cmrlab.P
 
 
 def ill_conditioned(seed: int) -> cmrlab.Problem:
-    """Up to 100×300×8, with one odd trait in X and one in Y, at any p and down to 0.001."""
+    """Up to 100×300×8, with X and Y each degenerate in one way, and lam ≥ 0.001·lambda_max."""
     rng = np.random.default_rng(seed)
     n, d, m = (rng.choice(sizes) for sizes in ([60, 100], [160, 300], [2, 4, 8]))
     X = rng.normal(size=(n, d))
     match rng.integers(5):
-        case 0:  # a chain, in which each feature is nearly the one before
+        case 0:  # autoregressive features, with a correlation of 0.99 between neighbours
             lags = abs(np.subtract.outer(np.arange(d), np.arange(d)))
             X = X @ np.linalg.cholesky(0.99**lags).T
         case 1:
@@ -110,14 +110,8 @@ def ill_conditioned(seed: int) -> cmrlab.Problem:
     return at_fraction(X, Y, rng.choice([0.3, 0.03, 0.001]), p)
 
 
-def unit() -> float:
-    """The seconds of one product of two 2,000×2,000 matrices."""
-    A, B = np.random.default_rng(0).normal(size=(2, 2000, 2000))
-    return timed(lambda: A @ B, budget=1.5).seconds
-
-
 def solved(problem: cmrlab.Problem, solver: str = "auto", limit: float = LIMIT) -> Timed:
-    """The result is the gap that was reached."""
+    """Time one solve. The result is the duality gap that it reached."""
     began = perf_counter()
     gap = cmrlab.solve(problem, solver, max_time=limit).gap
     run = Timed(perf_counter() - began, gap)
@@ -128,18 +122,18 @@ def solved(problem: cmrlab.Problem, solver: str = "auto", limit: float = LIMIT) 
 
 @contextmanager
 def deadline_checks() -> Iterator[list[float]]:
-    """The times at which the solvers ask whether their time is up, between the two ends."""
+    """The times at which solvers check `max_time`, with the start and the end of the block."""
     times = [perf_counter()]
 
     def record() -> float:
         times.append(perf_counter())
         return times[-1]
 
-    with mock.patch("cmrlab.solvers.method.perf_counter", record):
+    with mock.patch("cmrlab.solvers.goal.perf_counter", record):
         yield times
     record()
 
 
 def load_kernels() -> None:
-    for regime in GROUPS["near-twin features"][0], GROUPS["exact fits, p = 1"][0], GROUPS[WORDS][0]:
-        cmrlab.solve(regime.problem(stretch=0.5))
+    for group in "near-duplicate features", "exact fits, p = 1", WORDS:
+        cmrlab.solve(GROUPS[group][0].problem(stretch=0.5))

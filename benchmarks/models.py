@@ -73,7 +73,7 @@ def cases(files: list[Path]) -> Iterator[Case]:
 
 
 def solved(case: Case, budget: float = 0) -> Timed:
-    """From the arrays, so that validating them counts."""
+    """Time one solve from the arrays, so that validating them counts."""
     X, Y, lam, model = case.arguments()
 
     def work() -> cmrlab.Solution:
@@ -86,7 +86,7 @@ def solved(case: Case, budget: float = 0) -> Timed:
 
 
 def fastest_backend(case: Case) -> Timed:
-    """Each at its default accuracy, building included. The result is the backend's name."""
+    """The best time of any backend at its default accuracy, with the backend's name as result."""
     import peers
 
     X, Y, lam, arguments = case.arguments()

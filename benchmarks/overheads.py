@@ -1,4 +1,4 @@
-"""What should cost little, each beside the plain case that it should resemble."""
+"""Costs that should be small, each beside a simpler case that it should resemble."""
 
 import tracemalloc
 from collections.abc import Callable

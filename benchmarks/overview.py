@@ -51,7 +51,7 @@ def easy() -> Line:
 
 
 def hard_regimes(lines: list[Line]) -> str:
-    unit, rows, wait = hard.unit(), [], 0.0
+    rows, wait = [], 0.0
 
     def solved(problem: cmrlab.Problem) -> Timed:
         nonlocal wait
@@ -60,16 +60,19 @@ def hard_regimes(lines: list[Line]) -> str:
         wait = max(wait, np.diff(times).max())
         return run
 
+    def in_seconds(time: float) -> str:
+        return f"{time:.1f} s" if time < 10 else f"{time:.0f} s"
+
     def cell(run: Timed) -> str:
-        units = f"{run.seconds / unit:.1f}"
-        return units if run.result <= 1e-8 else f"{units}, at a gap of {run.result:.0e}"
+        time = in_seconds(run.seconds)
+        return time if run.result <= 1e-8 else f"{time}, at a duality gap of {run.result:.0e}"
 
     for group, regimes in hard.GROUPS.items():
         lines.append(Line(group, [], 'our own "admm"', []))
         for regime in regimes:
             sizes = [solved(regime.problem(seed, x)) for seed, x in enumerate([1, 0.8, 1.2])]
             rows.append([regime, *map(cell, sizes)])
-            rival = "apg" if group == hard.WORDS else "admm"  # which would make X dense
+            rival = "apg" if group == hard.WORDS else "admm"  # "admm" would make X dense
             seconds, gap = hard.solved(regime.problem(), rival, RIVAL_LIMIT)
             lines[-1] = lines[-1]._replace(peer=f'our own `"{rival}"`')
             lines[-1].ours.append(sizes[0])
@@ -77,12 +80,11 @@ def hard_regimes(lines: list[Line]) -> str:
     rows += [[x, cell(solved(x.problem())), "", ""] for x in hard.SLOW.values()]
     runs = [solved(hard.ill_conditioned(seed)) for seed in range(hard.N_ILL_CONDITIONED)]
     certified, slowest = sum(run.result <= 1e-8 for run in runs), max(runs, key=lambda x: x.seconds)
-    rows.append(
-        [f"the slowest of {len(runs)} awkward ones; {certified} certified", cell(slowest), "", ""]
-    )
-    rows.append(["the longest that a time limit would have waited", f"{wait / unit:.1f}", "", ""])
-    header = ["X, n×d×m, p, lam/`lambda_max`", "units", "sizes 20% smaller", "20% larger"]
-    return f"A unit was {unit:.2f} s.\n\n{table(header, rows)}"
+    label = f"the slowest of {len(runs)} ill-conditioned; {certified} certified"
+    rows.append([label, cell(slowest), "", ""])
+    rows.append(["the longest interval between checks of `max_time`", in_seconds(wait), "", ""])
+    header = ["X, n×d×m, p, lam/`lambda_max`", "time", "sizes 20% smaller", "20% larger"]
+    return table(header, rows)
 
 
 def path_tables(lines: list[Line], folder: Path, python: Path) -> str:
@@ -93,7 +95,7 @@ def path_tables(lines: list[Line], folder: Path, python: Path) -> str:
         default = paths.adelie(python, X, Y, 60)
         n_rows, gap = (
             int(default.result[-1].any(axis=1).sum()),
-            paths.widest_gap(X, Y, default.result),
+            paths.largest_gap(X, Y, default.result),
         )
         until, whole = paths.calibrated(X, Y, n_rows)
         calibrated.append([name, default, f"{gap:.0%}", n_rows, until, whole])
@@ -119,7 +121,7 @@ def path_tables(lines: list[Line], folder: Path, python: Path) -> str:
     header = [
         "data",
         "adelie",
-        "its widest gap",
+        "its largest gap",
         "its rows",
         "CMR to as many rows",
         "the whole path",

@@ -43,7 +43,7 @@ def lasso_lams(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
     return cmrlab.lambda_grid(cmrlab.lambda_max(X, Y, loss=SQUARED))
 
 
-def widest_gap(X: np.ndarray, Y: np.ndarray, path: np.ndarray) -> float:
+def largest_gap(X: np.ndarray, Y: np.ndarray, path: np.ndarray) -> float:
     problem, lams = cmrlab.Problem(X, Y, 1.0, loss=SQUARED), lasso_lams(X, Y)
     if len(path) < len(lams):
         return 1.0
@@ -52,7 +52,7 @@ def widest_gap(X: np.ndarray, Y: np.ndarray, path: np.ndarray) -> float:
 
 
 def adelie(python: Path, X: np.ndarray, Y: np.ndarray, limit: float, *tol: float) -> Timed:
-    """The result is its path."""
+    """Time adelie's lasso path, which is returned as the result."""
     with tempfile.TemporaryDirectory() as folder:
         given, answer = Path(folder, "in.npz"), Path(folder, "out.npz")
         np.savez(given, X=X, Y=Y, lams=lasso_lams(X, Y))
@@ -84,7 +84,7 @@ def calibrated(X: np.ndarray, Y: np.ndarray, n_rows: int) -> tuple[Timed, Timed]
 
 
 def squared(python: Path, X: np.ndarray, Y: np.ndarray) -> dict[str, Timed]:
-    """Each at its loosest tolerance at which its own residuals certify 1e-4 at every lam."""
+    """Time each lasso path at the loosest tolerance that gives a duality gap of 1e-4 throughout."""
     import skglm
     from celer.homotopy import mtl_path
 
@@ -106,7 +106,7 @@ def squared(python: Path, X: np.ndarray, Y: np.ndarray) -> dict[str, Timed]:
     def loosest(run: Callable[[float], Timed], tols: list[float]) -> Timed:
         for tol in tols:
             seconds, path = run(tol)
-            if path is None or widest_gap(X, Y, path) <= TRUE_GAP:
+            if path is None or largest_gap(X, Y, path) <= TRUE_GAP:
                 return Timed(seconds, None if path is None else tol)
         return Timed(seconds, None)
 

@@ -55,7 +55,7 @@ def peers() -> list[Peer]:
         return cmrlab.Command(["Rscript", GLMNET, *words], timeout=60)
 
     passes = {"tol": 1e-10, "max_iter": 100_000}
-    # Of 50,000 passes each. In large units skglm cannot meet its tol, and would take all 50.
+    # A round has up to 50,000 epochs. In large units skglm cannot meet its tol, and would run 50.
     rounds = {"tol": 1e-10, "max_iter": 8}
     net = partial(sk.ElasticNet, l1_ratio=1 / (1 + RIDGE))
     tight_ols = partial(ols, cnvrg_tol=1e-12, maxiter=1000)
@@ -85,7 +85,7 @@ def peers() -> list[Peer]:
 
 
 def objective(claim: dict[str, Any], problem: cmrlab.Problem, B: np.ndarray) -> float:
-    """From the definition, with none of our formulas. Under these losses an intercept is a mean."""
+    """F(B) from its definition, with none of our code. Here the best intercept is a mean."""
     B = np.reshape(B, (problem.d, problem.m))
     R = problem.Y - problem.X @ B
     R = R - claim["intercept"] * R.mean(axis=0)

@@ -134,7 +134,7 @@ def first_solve() -> Iterator[Result]:
 
 
 def solve_sparse(fraction: float) -> str:
-    """In a process of its own, whose peak memory includes making the data."""
+    """Solve a large sparse problem. The process's peak memory includes making the data."""
     n, d, m, rng = 20_000, 200_000, 8, np.random.default_rng(0)
     X = sparse.random_array(
         (n, d), density=1e-3, format="csc", rng=rng, data_sampler=rng.standard_normal

@@ -1,4 +1,4 @@
-"""A judge that rounding cannot reach, and inputs that are worst for it. It shares no code with cmrlab.
+"""An exact recheck that shares no code with cmrlab, and inputs on which rounding is worst.
 
 Products are exact fractions. Norms, in which nothing cancels, are taken to 60 digits.
 """
