@@ -48,7 +48,7 @@ def test_the_last_iterate_is_checked_even_between_scheduled_checks():
     assert all(cmrlab.solve(base_problem(), Scripted([1] * k + [7])).converged for k in range(30))
 
 
-@pytest.mark.parametrize("rubbish", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("bad_value", [np.nan, np.inf, -np.inf])
 def test_divergence_is_reported(bad_value):
     with pytest.warns(ConvergenceWarning, match="NaN or infinity"):
         s = cmrlab.solve(base_problem(), Scripted([6, bad_value, 7]))

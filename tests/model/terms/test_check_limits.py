@@ -38,7 +38,7 @@ def test_a_mistake_at_short_or_long_steps_alone_is_caught(low, high):
         checks.check(spoiled(Absolute, prox=prox, gauge=lambda _, W: abs(W).max()), (5, 2))
 
 
-@pytest.mark.parametrize(("rubbish", "words"), [(1.0, "zero at zero"), (np.nan, "finite array")])
+@pytest.mark.parametrize(("bad_value", "words"), [(1.0, "zero at zero"), (np.nan, "finite array")])
 def test_one_wrong_entry_is_enough(bad_value, words):
     term = spoiled(Absolute, prox=lambda _, A, t: A - A.clip(-t, t) + [0, bad_value])
     with pytest.raises(InvalidTerm, match=words):

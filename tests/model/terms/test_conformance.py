@@ -185,7 +185,7 @@ def test_a_penaltys_thresholds_say_where_its_rows_vanish(g, W, move):
 
 
 @every_term
-@pytest.mark.parametrize("rubbish", [np.nan, np.inf])
+@pytest.mark.parametrize("bad_value", [np.nan, np.inf])
 def test_an_iterate_that_has_diverged_stays_visible(role, term, bad_value):
     A = np.ones(SHAPE)
     A[1, 1] = bad_value

@@ -198,7 +198,7 @@ def test_coordinate_descent_follows_a_sparse_x_that_is_centred_without_being_fil
 
 @pytest.mark.parametrize("p", [1, 2, 3, np.inf])
 @pytest.mark.parametrize("loss", [losses.Calibrated(), losses.Squared([1, 2, 3])], ids=repr)
-@pytest.mark.parametrize("sweeps", [4, 1000])
+@pytest.mark.parametrize("epochs", [4, 1000])
 def test_a_batch_names_just_the_lams_that_it_has_not_proved(p, loss, epochs, monkeypatch):
     monkeypatch.setattr(batch, "MAX_EPOCHS", epochs)
     problem = Problem(*cmrlab.datasets.simulated(60, 8, 3), 1.0, p, loss=loss)

@@ -124,7 +124,7 @@ def test_the_solver_is_given_only_what_it_claims_to_handle(limits):
 
 
 @pytest.mark.parametrize(
-    "rubbish",
+    "unusable",
     [
         lambda B: "done",
         lambda B: {"B": B},
