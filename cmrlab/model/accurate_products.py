@@ -15,8 +15,8 @@ from cmrlab.model.inputs import Array
 from cmrlab.model.norms import column_norms, column_products, without_overflow
 from cmrlab.model.projected import Projected
 
-BITS = 25  # twice these, and one for the sum's growth, fit in the 53 of a double
-BLOCK_ENTRIES = 2**20  # of X, that are split at a time
+BITS = 25  # two such factors, and the growth of their sum, fit in a double's 53 bits
+BLOCK_ENTRIES = 2**20  # entries of X that are split at a time
 
 
 def residual(Y: Array, X: Design, B: Array) -> Array:
@@ -35,7 +35,7 @@ def residual(Y: Array, X: Design, B: Array) -> Array:
 
 
 def transpose_times(X: Design, U: Array) -> Array:
-    """XᵀU. By the Cauchy–Schwarz inequality, no partial sum of the leading parts is too long."""
+    """XᵀU. The leading parts add up exactly, since Cauchy–Schwarz bounds every partial sum."""
     if isinstance(X, Projected):
         return transpose_times(X.X, _off_span(X.Q, U))
     U_1, U_2 = _split_by_norms(U)
@@ -53,7 +53,7 @@ def inner_product(A: Array, B: Array) -> float:
 
 
 def error_factor(n: int, terms: int = 0) -> float:
-    """By how much these products lower the error bound, if X has n rows and B has `terms`."""
+    """The factor by which these products lower the error bound, for a B with `terms` rows."""
     return 2.0 ** (3 - BITS) * (n**0.5 + terms)
 
 

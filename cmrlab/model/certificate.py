@@ -39,7 +39,7 @@ class Certificate:
 
     @classmethod
     def within_run(cls, problem: Problem, B: ArrayLike, U: ArrayLike | None) -> Self:
-        """The same for the driver, which checks X before a run and audits the terms after it."""
+        """`of` without its checks. The driver checks X before a run, and the terms after it."""
         primal = PrimalPoint.of(problem, _own_copy("B", B, (problem.d, problem.m)))
         if U is None:
             return cls(primal, DualPoint.of(problem, problem.f.subgradient(primal.residual)))
@@ -47,7 +47,7 @@ class Certificate:
 
     @classmethod
     def at_start(cls, problem: Problem) -> Self:
-        """At B = 0, but for the free rows."""
+        """The certificate at B = 0, with any free rows fitted by least squares."""
         return cls(PrimalPoint.at_start(problem), DualPoint.at_start(problem))
 
     def carried_to(self, problem: Problem) -> "Certificate":
@@ -68,7 +68,7 @@ class Certificate:
         )
 
     def audited(self) -> Self:
-        """The same, once a user's terms have stood an attempt to refute this very dual point."""
+        """Return self, after searching for a violation of Fenchel–Young by a user's term at U."""
         dual, problem = self.dual, self.dual.problem
         for checked in problem.model.users_terms if math.isfinite(dual.lower_bound) else ():
             W = dual.correlations[problem.model.penalised] / (dual.scale * problem.lam)
@@ -122,7 +122,7 @@ class Certificate:
 
 
 def _own_copy(name: str, value: ArrayLike, shape: tuple[int, int]) -> Array:
-    """A solver may go on to overwrite its arrays, and the bounds must stay true of these."""
+    """Copy an iterate, since a solver may overwrite it after its bounds have been computed."""
     if np.shape(value) != shape:
         raise ValueError(f"{name} must have shape {shape}, but its shape is {np.shape(value)}.")
     return np.array(value, dtype=float)

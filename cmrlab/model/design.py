@@ -25,7 +25,7 @@ class SVD(NamedTuple):
 
 
 class Design(LinearMap):
-    """One object serves every lam, so it keeps its factorisations."""
+    """X with its factorisations, which are computed once and shared by every lam."""
 
     matrix: Any  # the NumPy or SciPy array that is stored
     column_norms: Array
@@ -111,7 +111,7 @@ class SparseDesign(Design):
 
     @cached_property
     def gamma(self) -> float:
-        """By Lanczos's method, which needs only products."""
+        """γ by the method of Lanczos (1950), which needs only products with X."""
         from scipy.sparse.linalg import svds  # SciPy is slow to import
 
         frobenius = float(np.linalg.norm(self.matrix.data))

@@ -11,11 +11,11 @@ from cmrlab.model.design import DenseDesign, Design, SparseDesign
 from cmrlab.model.inputs import Array
 from cmrlab.model.norms import SAFE
 
-BLOCK_ENTRIES = 2**19  # of X, read at a time: they stay in the cache from one use to the next
+BLOCK_ENTRIES = 2**19  # entries of X that are read at a time, so that they stay in the cache
 
 
 class Checksum(NamedTuple):
-    """X may be the caller's own memory. What is kept about it would prove nothing of another X."""
+    """Detects a change of X, which may be the caller's own memory and would void the bounds."""
 
     matrix: Any
     by_rows: bool  # noted at the start, since pickling may lay the matrix out anew

@@ -40,7 +40,7 @@ class DependentColumns(ValueError):
 
 
 def exact_basis(A: Array) -> Indices:
-    """Each column that is no combination of those before it, in rational arithmetic."""
+    """The indices of the columns that are independent of earlier ones, in rational arithmetic."""
     from flint import fmpq, fmpq_mat  # only scarce responses need it
 
     rows = np.unique(A, axis=0).tolist()
@@ -50,7 +50,7 @@ def exact_basis(A: Array) -> Indices:
 
 
 class FreeSpan:
-    """X₀ with unit columns as P·diag(s)·Qᵀ, once for each pattern of observed rows.
+    """The SVD P·diag(s)·Qᵀ of X₀ with unit columns, for each pattern of observed rows.
 
     `columns` are their numbers in X. The factors are padded with zeros for a column that a pattern
     does without.
@@ -121,7 +121,7 @@ class FreeSpan:
         return True
 
     def project(self, U: Array) -> Array:
-        """U less its part in the span of X₀. The second pass removes what rounding left."""
+        """Project U on the complement of X₀'s span. The second pass removes what rounding left."""
         for _ in range(2):
             U = U - self._each(self._each(U, self._P), self._P.swapaxes(1, 2))
         return U

@@ -20,7 +20,7 @@ from cmrlab.model.points import PrimalPoint
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.loss import ColumnSeparable, Isotropic
 
-MIN_SHARE = 1e-3  # of a response's part, that the absolute gap may be
+MIN_SHARE = 1e-3  # the absolute gap may be this share of each response's reducible loss
 SHARE_PER_TOL = 100  # a loose tol raises that share, so that it still ends a run sooner
 TIE = 1 + 1e-12  # at lambda_max itself, rounding may put a correlation just above lam
 
@@ -33,7 +33,7 @@ class Limit(NamedTuple):
 
 
 def limit(point: PrimalPoint, tol: float) -> Limit | None:
-    """None where a relative gap of tol is small enough already, as it usually is."""
+    """The limit on the absolute gap, or None if a relative gap of tol is small enough already."""
     problem = point.problem
     gaps = max(MIN_SHARE, SHARE_PER_TOL * tol) * _reducible_losses(problem)
     if not gaps.min() < tol * point.objective:
@@ -49,7 +49,7 @@ def limit(point: PrimalPoint, tol: float) -> Limit | None:
 def _reducible_losses(problem: Problem) -> Array:
     """For each response, about how much of the objective its coefficients can change.
 
-    That is its loss at the start, with outliers cut back. It is given as infinite where the free
+    That is its loss at the start, with outliers winsorised. It is given as infinite where the free
     columns leave nothing to change.
     """
     start, loss = (without_outliers(problem) or problem).start, problem.model.loss
@@ -65,7 +65,7 @@ def _reducible_losses(problem: Problem) -> Array:
 
 
 def _optimal_at_start(point: PrimalPoint, allowances: Array) -> Mask:
-    """The responses that are as at the start, where their KKT conditions show that they belong.
+    """The responses whose coefficients are still those of the start, and meet the KKT conditions.
 
     Their coefficients have nothing to gain, as for every response from lambda_max up.
     """

@@ -88,7 +88,7 @@ def require_workable_size(name: str, largest: float) -> None:
 
 
 def require_workable_columns(name: str, sizes: Array) -> None:
-    """The largest of these columns must be in range, given each one's largest entry."""
+    """Refuse a matrix whose largest column is out of range, given each one's largest entry."""
     column = int(sizes.argmax())
     require_workable_size(f"column {column} of {name}", sizes[column])
 

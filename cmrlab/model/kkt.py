@@ -39,5 +39,5 @@ def start_correlations(problem: Problem) -> Array:
 
 @once_for_all_lams
 def start_thresholds(problem: Problem) -> Array:
-    """The largest of these is lambda_max, if the start is the best fit of the free columns."""
+    """The row thresholds at the start. Their maximum is lambda_max if its free rows are optimal."""
     return row_thresholds(problem, start_correlations(problem))

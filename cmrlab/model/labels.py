@@ -1,4 +1,4 @@
-"""Whatever comes with names is put in the data's order by those names, or else refused.
+"""Arguments that have labels are put in the data's order by those labels, or else refused.
 
 A label is its text, so 1 and "1" are one label, and "1.1" and "1.10" are two. pandas numbers an
 axis 0, 1, 2, … if it was given no labels, and such an axis goes by position.

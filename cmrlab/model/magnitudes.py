@@ -20,7 +20,7 @@ def require_workable_lam(lam: float) -> None:
 
 
 def require_tiny_columns_out(norms: Array, free: Indices, U: Array, lam: float) -> None:
-    """A tiny column of X does no harm if lam keeps it out of the fit. U is the start's."""
+    """Refuse a tiny column of X unless lam keeps it out of the fit. U is that of the start."""
     can_enter = norms * U.shape[1] * max(float(np.linalg.norm(U)), 1) > lam
     can_enter[free] = True
     for j in np.flatnonzero(can_enter & (norms > 0) & (norms < SMALLEST)):

@@ -26,10 +26,10 @@ class Model(inputs.ReadOnlyArrays):
 
     loss: Term
     penalty: Term
-    free: Indices  # rising
-    observed: Mask | None  # None if everything is
+    free: Indices  # in ascending order
+    observed: Mask | None  # None if every entry of Y is observed
     d: int
-    users_terms: tuple[CheckedTerm, ...] = ()  # which may change at any time
+    users_terms: tuple[CheckedTerm, ...] = ()  # these may change, and are then checked again
 
     @classmethod
     def of(
@@ -42,7 +42,7 @@ class Model(inputs.ReadOnlyArrays):
         observed: Any = None,
         names: Names | None = None,
     ) -> Self:
-        """For this n, d and m. Arguments that come with labels are put in the order of `names`."""
+        """Check the arguments for this (n, d, m), and order those with labels by `names`."""
         (n, d, m), names = shape, names or Names()
         loss, penalty = as_terms(p, loss, penalty)
         loss = _aligned(loss, "samples", (n, m), names)
@@ -96,7 +96,7 @@ class Model(inputs.ReadOnlyArrays):
         return isinstance(self.loss, BuiltIn) and isinstance(self.penalty, BuiltIn)
 
     def restricted(self, rows: Indices) -> "Model":
-        """For some columns of X, which must be whole blocks and include the free ones."""
+        """The model for some columns of X, which must be whole blocks and include the free ones."""
         free = np.searchsorted(rows, self.free)
         return Model(self.loss, restricted(self.penalty, rows), free, self.observed, len(rows))
 
@@ -147,7 +147,7 @@ def _as_term(role: str, term: Any) -> Term:
 
 
 def _aligned(term: Term, rows: Axis, shape: tuple[int, int], names: Names) -> Term:
-    """A built-in term's lists of settings must suit the matrix that it is given."""
+    """Check a built-in term's per-row or per-column settings, and put them in the data's order."""
     if not isinstance(term, BuiltIn):
         return term
     if isinstance(term, RowSeparable):

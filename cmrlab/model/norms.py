@@ -15,7 +15,7 @@ SAFE = 1e-130, 1e130  # a norm of this size has lost nothing in the squares of i
 
 @np.errstate(over="ignore", invalid="ignore")
 def without_overflow(norms: Callable[..., Norms], A: Array, *arguments: Any) -> Norms:
-    """norms(A, ...), taken again at unit scale if squares may have overflowed or underflowed."""
+    """Compute norms(A, ...), again at unit scale if squares may have overflowed or underflowed."""
     found = norms(A, *arguments)
     largest = found if isinstance(found, float) else np.maximum.reduce(found, initial=0)
     if SAFE[0] < largest < SAFE[1]:

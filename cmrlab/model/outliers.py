@@ -1,4 +1,4 @@
-"""Winsorising: the responses without what a robust loss charges for whatever the fit is."""
+"""Winsorising: outliers in Y are cut back to where a robust loss becomes linear."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from cmrlab.model.inputs import Array, Mask, read_only
 from cmrlab.model.problem import Problem
 from cmrlab.model.terms.loss import Isotropic, Loss
 
-OUTLIER_SIZE = 1000  # up to this many median deviations, an outlier hides nothing
+OUTLIER_SIZE = 1000  # median deviations; a smaller outlier hides nothing, and is left alone
 WIDENING = 10  # the first cut is at this many median deviations, and each further one as much wider
 SAME_GRADIENT = 1e-3  # relative; a user's subgradient comes from its prox, and has few digits
 

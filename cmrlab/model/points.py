@@ -66,7 +66,7 @@ class PrimalPoint(ReadOnlyArrays):
 
     @cached_property
     def objective(self) -> float:
-        """At least F(B), and infinite if that overflows."""
+        """An upper bound on F(B), which is infinite if that overflows."""
         return self.value + self.margin if self.value < math.inf else math.inf
 
 
@@ -91,7 +91,7 @@ class DualPoint(ReadOnlyArrays):
         return DualPoint(self.problem, self.guess, read_only(G), is_accurate=True)
 
     def with_rows(self, problem: Problem, rows: Indices) -> "DualPoint":
-        """The same point in the problem on these rows, where its bound holds all the more."""
+        """The same point in the problem on these rows, which has fewer dual constraints."""
         point = DualPoint(problem, self.guess, self.correlations[rows], self.is_accurate)
         kept = {name: getattr(self, name) for name in ("exact_scale", "scale", "U", "_bound")}
         vars(point).update(kept, kkt_ratios=self.kkt_ratios[rows])
@@ -108,7 +108,7 @@ class DualPoint(ReadOnlyArrays):
 
     @cached_property
     def scale(self) -> float:
-        """What the guess is divided by, so that it is feasible in spite of rounding."""
+        """The divisor that makes the guess dual feasible, rounding margin included."""
         has_ratios = isinstance(self.problem.model.on_penalised, RowSeparableNorm)
         return self._errors.safe_scale(self.exact_scale, self.kkt_ratios if has_ratios else None)
 
@@ -118,7 +118,7 @@ class DualPoint(ReadOnlyArrays):
 
     @cached_property
     def lower_bound(self) -> float:
-        """At most D(U), and so at most min F."""
+        """A lower bound on D(U), and so on min F."""
         value, margin = self._bound
         return value - margin
 

@@ -23,12 +23,14 @@ from cmrlab.model.terms.thresholds import thresholds
 
 
 class Problem(inputs.ReadOnlyArrays):
-    """Calibrated multivariate regression, with X n×d, Y n×m, B d×m and 1/p + 1/q = 1.
+    """Calibrated multivariate regression, a multi-task square-root lasso.
+
+    The model is that of Liu, Wang and Zhao (2014). X is n×d, Y is n×m, B is d×m and 1/p + 1/q = 1.
 
         primal:  minimise  F(B) = Σ_k ‖Y_k − X B_k‖₂ + lam Σ_j ‖B_j·‖_p
         dual:    maximise  ⟨Y, U⟩  subject to  ‖U_k‖₂ ≤ 1,  ‖(XᵀU)_j·‖_q ≤ lam
 
-    Or any other model, F(B) = f(Y − XB) + lam·g(B):
+    These keywords choose any other model F(B) = f(Y − XB) + lam·g(B):
 
     loss      f, from `cmrlab.losses` or your own `Norm` or `Term`
     penalty   g, likewise from `cmrlab.penalties`; p is short for penalty=Rows(p)
@@ -140,7 +142,7 @@ class Problem(inputs.ReadOnlyArrays):
         return self.g.prox(B, step * self.lam)
 
     def into_dual_domain(self, U: Array) -> Array:
-        """U, moved to where f* is finite, and off the span of the free columns."""
+        """Move U into the domain of f*, and project it off the span of the free columns."""
         U = self.f.into_dual_domain(U)
         return U if self.free_span is None else self.free_span.project(U)
 
@@ -224,7 +226,7 @@ class Problem(inputs.ReadOnlyArrays):
         return self.on_design(self.design.columns(rows), self.model.restricted(rows))
 
     def afresh(self) -> "Problem":
-        """The same problem with nothing kept, so that a timed run pays for its factorisations."""
+        """The same problem with an empty cache, so that a timed run pays for its factorisations."""
         design, checksum = as_design(self.X)
         other = self.on_design(design, self.model)
         vars(other).update(_checksum=checksum)
@@ -245,7 +247,7 @@ class Problem(inputs.ReadOnlyArrays):
             self._checksum.require_unchanged()
 
     def follow_users_terms(self) -> bool:
-        """Whether a user's term has changed. If so it is checked again, and nothing is kept."""
+        """Whether a user's term has changed. If so, check it again and empty the cache."""
         for term in self.model.users_terms:
             term.check_if_changed()
         changes = sum(term.changes for term in self.model.users_terms)
@@ -279,7 +281,7 @@ def _product(by: Callable[[Array], Array], name: str, A: ArrayLike, rows: int, e
 
 
 def require_problem(problem: object) -> None:
-    """What every public function asks first."""
+    """Refuse anything but a Problem whose X is unchanged. Every public function calls this."""
     if not isinstance(problem, Problem):
         kind = type(problem)
         if kind.__name__ == "Problem" and kind.__module__.startswith("cvxpy"):

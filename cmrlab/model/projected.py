@@ -19,7 +19,7 @@ def off_span(Q: Array, A: Array) -> Array:
 
 
 def orthogonal_part(Q: Array, A: Array) -> Array:
-    """The same to full accuracy, with exact zeros for a column that lies in the span of Q."""
+    """(I − QQᵀ)A to full accuracy, with exact zeros for a column that lies in the span of Q."""
     remainder = off_span(Q, off_span(Q, A))  # the second pass removes what rounding left
     return remainder * (column_norms(remainder) > 4 * len(A) * EPS * column_norms(A))
 
@@ -65,5 +65,5 @@ class Projected(Design):
 
     @cached_property
     def gamma(self) -> float:
-        """That of X, which projecting can only lower, so that 1/γ stays a safe step."""
+        """The γ of X itself. Projecting can only lower it, so 1/γ stays a safe step."""
         return self.X.gamma

@@ -2,8 +2,9 @@
 
 The prox of t·f at v is the minimiser over x of t·f(x) + ½‖x − v‖².
 
-For a norm, Moreau's identity gives prox(v) = v − (projection of v on the dual ball of radius t).
-So the result is exactly zero when the dual norm of v is at most t.
+For a norm, the identity of Moreau (1965) gives prox(v) = v − (projection of v on the dual ball of
+radius t). So the result is exactly zero when the dual norm of v is at most t. For p = 2 this is
+block soft-thresholding, and for p = 1 soft-thresholding (Parikh and Boyd, 2014, section 6.5).
 """
 
 import math
@@ -17,7 +18,7 @@ TINY = float(np.finfo(float).tiny)  # spares a zero row with t = 0 a division by
 
 
 def prox_penalty(V: Array, t: float | Array, p: float) -> Array:
-    """Prox of t·‖V‖₁,ₚ for 1 ≤ p ≤ ∞. One t > 0, or one per row.
+    """The prox of t·‖V‖₁,ₚ for 1 ≤ p ≤ ∞, where t > 0 is one number or one for each row.
 
     >>> prox_penalty(np.array([[3.0, 4.0], [0.3, 0.4]]), 1.0, p=2)
     array([[2.4, 3.2],
@@ -43,9 +44,11 @@ def prox_penalty(V: Array, t: float | Array, p: float) -> Array:
 
 
 def _prox_max_norm(v: Array, t: Array) -> Array:
-    """Cut each row of v ≥ 0 at the level that removes a total of t: its ℓ₁-ball projection.
+    """The prox of t·‖·‖_∞ at rows v ≥ 0, which caps each row at the level that removes t in all.
 
-    If the i largest entries are cut, the level is (their sum − t)/i. The right i gives the highest.
+    If the i largest entries are capped, the level is (their sum − t)/i, and the right i gives the
+    highest. What is removed is the projection on the ℓ₁ ball, found by sorting as in Duchi,
+    Shalev-Shwartz, Singer and Chandra (2008).
     """
     descending = -np.sort(-v, axis=1)
     levels = (descending.cumsum(axis=1) - t) / np.arange(1, v.shape[1] + 1)
@@ -53,7 +56,7 @@ def _prox_max_norm(v: Array, t: Array) -> Array:
 
 
 def _prox_p_norm(v: Array, p: float) -> Array:
-    """Prox of ‖·‖_p at rows v ≥ 0 with ‖v‖_q > 1, for 1 < p < ∞.
+    """The prox of ‖·‖_p at rows v ≥ 0 with ‖v‖_q > 1, for 1 < p < ∞.
 
     The answer x and the projection z = v − x satisfy x = s·z^(q−1) and ‖z‖_q = 1, where s = ‖x‖_p.
     Given s, each z_k solves an equation of its own, and ‖z‖_q falls as s grows. So we find the root

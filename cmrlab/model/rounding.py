@@ -1,9 +1,9 @@
 """The error analysis: how far each bound of duality.py must move to hold in floating point.
 
 A sum of k products, in any order, errs by at most k·u·Σ|terms|, where u is the unit roundoff
-(Higham, Accuracy and Stability of Numerical Algorithms, 2002, section 3.1). The margins that follow
-are seldom felt. Where they are, the products are formed again by accurate_products.py, and
-`is_accurate` selects the smaller error bounds of those.
+(Higham, Accuracy and Stability of Numerical Algorithms, 2002, section 3.1). The rounding margins
+that follow are usually negligible. Where they are not, the products are formed again by
+accurate_products.py, and `is_accurate` selects the smaller error bounds of those.
 """
 
 import math
@@ -31,7 +31,7 @@ UNDERFLOW = 1e-300  # more than all the products that underflow can add up to
 PAIRWISE = 32  # NumPy adds a long vector in pairs, at a cost of no more than this many roundings
 OPERATIONS = 8  # the roundings that a formula adds to those of its sums
 # For a term whose formulas we have not analysed. It also covers an SVD, in which each singular
-# value errs by a few units in the last digit of the largest.
+# value errs by a few u times the largest.
 ANY_FORMULA = 1e-13
 
 
@@ -59,7 +59,7 @@ def primal_margin(
 
 
 def least_objective(problem: Problem, B: Array, value: float, margin: float) -> float:
-    """A lower bound on F(B). That of the penalty holds even where XB has overflowed."""
+    """A lower bound on F(B). Where XB has overflowed, the penalty alone gives one."""
     penalty = problem.penalty(B) * (1 - relative_error(problem)) - UNDERFLOW
     return max(penalty, value - margin) if value < math.inf else penalty
 
@@ -77,8 +77,8 @@ class DualErrors:
         self.lengths = column_norms(U) + math.sqrt(UNDERFLOW)
         # One more u is for rounding U as it is scaled.
         factor = _product_error(X, problem.n, 0 if is_accurate else None) + ROUNDOFF
-        self.in_G = factor * float(self.lengths.max())  # in each entry of row j, over ‖X_j‖₂
-        self.in_U = 0.0  # in the length of each column
+        self.in_G = factor * float(self.lengths.max())  # the error of G_jk, divided by ‖X_j‖₂
+        self.in_U = 0.0  # the norm of the error in each column of U
         if problem.free_span is not None:
             self.in_U = problem.free_span.distance(G[free], self.in_G * _stored_norms(X)[free])
             self.in_G += self.in_U

@@ -1,4 +1,4 @@
-"""Where solvers begin: at B = 0, but for the free rows, which are fitted by least squares."""
+"""The starting point of every solver: B = 0, with the free rows fitted by least squares."""
 
 from functools import cached_property
 
@@ -13,7 +13,7 @@ from cmrlab.model.terms.loss import Loss
 
 
 class Start:
-    """It depends only on Y, the loss and the free columns."""
+    """The start depends only on Y, the loss and the free columns, and so serves every lam."""
 
     def __init__(self, Y: Array, f: Loss, free_span: FreeSpan | None) -> None:
         self._Y, self._f, self._free_span = Y, f, free_span

@@ -1,1 +1,1 @@
-"""One file per method, and the one driver that runs them."""
+"""The solvers, and the one driver that runs them."""

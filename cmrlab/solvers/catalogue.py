@@ -1,4 +1,4 @@
-"""The ways to name a solver: by a string, as an object, or as a plain function."""
+"""The ways to name a solver: by a string, as an object, or as a function."""
 
 import dataclasses
 import inspect
@@ -58,7 +58,7 @@ class OneCall:
 
 
 def as_solver(solver: AnySolver, goal: Goal | None = None) -> Solver:
-    """`goal` is for "auto", whose inner runs have to keep to it."""
+    """The solver that the argument names. Only "auto" needs `goal`, for its inner runs."""
     if isinstance(solver, str):
         if solver.lower() not in NAMED_SOLVERS:
             raise ValueError(f"solver must be one of {', '.join(NAMED_SOLVERS)}; got {solver!r}.")
@@ -71,7 +71,7 @@ def as_solver(solver: AnySolver, goal: Goal | None = None) -> Solver:
     if inspect.isgeneratorfunction(solver):
         raise TypeError(
             f"{label_of(solver)} yields its steps, so make it the method `iterate(self, problem, "
-            "start)` of a class. A plain function takes (X, Y, lam, p) and returns B."
+            "start)` of a class. A solver that is a function takes (X, Y, lam, p) and returns B."
         )
     if callable(solver):
         return OneCall(solver)
@@ -81,7 +81,7 @@ def as_solver(solver: AnySolver, goal: Goal | None = None) -> Solver:
 def goal_for(
     solver: AnySolver, problem: Problem, tol: float | None, max_time: float | None
 ) -> Goal:
-    """The epsilon of the paper's APG is an accuracy too, and takes the place of the default tol."""
+    """The goal of a run. With APG(epsilon=...), that absolute accuracy replaces the default tol."""
     goal = Goal(DEFAULT_TOL if tol is None else inputs.as_tolerance(tol), deadline_after(max_time))
     if not isinstance(solver, APG) or solver.epsilon is None:
         return goal
@@ -116,7 +116,7 @@ def by_label(solvers: object) -> dict[str, Any]:
 
 
 def label_of(solver: AnySolver) -> str:
-    """Its name, with the settings that are not the defaults."""
+    """The solver's name, with the settings that differ from their defaults."""
     if isinstance(solver, str):
         return solver
     name = getattr(solver, "__name__", type(solver).__name__)

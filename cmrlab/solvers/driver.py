@@ -17,9 +17,9 @@ from cmrlab.solvers.stopping import StoppingRule
 Callback: TypeAlias = Callable[[Solution], object]
 
 # A certificate costs about as much as a step, so most steps go without one.
-EARLY_INTERVAL = 1 / 3  # of the steps so far, between two certificates
-USUAL_INTERVAL = 10  # steps
-LATE_INTERVAL = 1 / 200  # of the steps so far, once that is more
+EARLY_INTERVAL = 1 / 3  # at first, the steps between two certificates are this share of all so far
+USUAL_INTERVAL = 10  # then they are this many
+LATE_INTERVAL = 1 / 200  # and in a long run, they are this share
 
 
 def run(
@@ -40,7 +40,7 @@ def run(
 def run_inner(
     problem: Problem, solver: Solver, start: Certificate, goal: Goal, max_iter: int
 ) -> tuple[Certificate, bool]:
-    """A run inside a run: its best point, and whether that meets the goal."""
+    """Solve a subproblem, and return its best point and whether that meets the goal."""
     record = _Run(problem, solver, start, StoppingRule(goal, is_inner=True))
     status = record.finish(max_iter)
     return record.best, status is Status.CONVERGED
@@ -163,7 +163,7 @@ def _interval(t: int) -> int:
 
 
 def _has_diverged(point: Certificate) -> bool:
-    """An infinite objective may also come from a broken constraint, but an infinite loss cannot."""
+    """Whether a bound is NaN or the loss infinite. An infinite penalty is only infeasibility."""
     primal = point.primal
     if primal.value == math.inf and not math.isfinite(primal.problem.loss(primal.residual)):
         return True

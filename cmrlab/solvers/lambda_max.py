@@ -17,8 +17,9 @@ from cmrlab.solvers.goal import time_left
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 
-MAX_STEPS, FURTHER_STEPS = 3_000, 50  # of the fit of the free columns alone
-MIN_GAP = 20  # the least gap that can be proved, over the relative rounding error of F
+MAX_STEPS = 3_000  # to fit the free columns alone to the default tol
+FURTHER_STEPS = 50  # to improve that fit
+MIN_GAP = 20  # the least duality gap that can be proved, over the relative rounding error of F
 
 
 def lambda_max(
@@ -53,7 +54,7 @@ def lambda_max_of(problem: Problem, deadline: float = math.inf) -> float:
 
 
 def free_fit(problem: Problem, deadline: float = math.inf) -> Solution | None:
-    """The answer from lambda_max on, if there are free columns."""
+    """The fit of the free columns alone, which is optimal from lambda_max up; None if none."""
     if not len(free := problem.model.free):
         return None
     part = problem.restricted(free)
@@ -67,12 +68,12 @@ def free_fit(problem: Problem, deadline: float = math.inf) -> Solution | None:
 
 
 def _robust_fit(problem: Problem, deadline: float) -> Solution:
-    """U is only as good as the root of the gap, so a few more steps follow the usual accuracy."""
+    """Fit the free columns beyond the default tol, as U's error is the square root of the gap."""
     if winsorised := without_outliers(problem):
         fit = _robust_fit(winsorised, deadline)
         before, after = (problem.f.subgradient(x.residual(fit.B)) for x in (problem, winsorised))
         if np.allclose(before, after, rtol=SAME_GRADIENT, atol=0):
-            return fit  # the cut has not moved the fit, and has saved its digits
+            return fit  # winsorising has left the fit as it was, and has made it more accurate
     fit = solve_quietly(problem, "admm", None, MAX_STEPS, time_left(deadline))
     min_gap = MIN_GAP * rounding.relative_error(problem)
     return solve_quietly(problem, "admm", min_gap, FURTHER_STEPS, time_left(deadline), fit)

@@ -1,4 +1,4 @@
-"""One data set at many values of lam, each solve starting from the last."""
+"""Regularisation paths: one data set at many values of lam, with warm starts."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,7 @@ from cmrlab.solvers.solve import solve_quietly
 from cmrlab.solvers.unconverged import warn_if_open
 from cmrlab.solvers.warm_start import WarmStart
 
-MAX_EXTRAPOLATION = 1.5  # of the last step in lam: a line is no guide beyond
+MAX_EXTRAPOLATION = 1.5  # a warm start looks at most this many of the last step in lam ahead
 
 
 def solve_path(
@@ -121,7 +121,7 @@ def follow(
 def coefficients(
     problem: Problem, lams: Array, tol: float, deadline: float = math.inf
 ) -> Iterator[Array]:
-    """For cross-validation: the B of each falling lam, up to the first whose gap stays open."""
+    """For cross-validation, the B at each falling lam, up to the first that is not certified."""
     answers: Any = [None] * len(lams)
     unproved = np.arange(len(lams))
     if batch.takes(problem, lams):
@@ -137,18 +137,19 @@ def coefficients(
 
 
 def quick_start(problem: Problem, lams: Array, lam: float, goal: Goal) -> Array | None:
-    """A B near the optimum at lam, if `coefficients` for these lams has loaded a way to get one."""
+    """A warm start at lam from the batch solver, if `coefficients` uses that for these lams."""
     return batch.solve(problem, np.array([lam]), goal)[0][0] if batch.takes(problem, lams) else None
 
 
 def _extrapolated(
     problem: Problem, earlier: Solution | None, last: Solution, lam: float
 ) -> Solution:
-    """Along the line through the last two answers, with each entry stopped at zero."""
+    """Extrapolate the last two answers linearly in lam. An entry that changes sign becomes zero."""
     if earlier is None or earlier.lam == last.lam or not last.converged:
         return last
     rows, reach = last.selected, (lam - last.lam) / (last.lam - earlier.lam)
-    # Once residuals vanish B stays put, and a line would magnify its errors. It also spoils a rank.
+    # Once residuals vanish B is constant, and extrapolation would only magnify its errors. Under
+    # a penalty that does not separate, it would raise the rank.
     is_exact_fit = isinstance(problem.model.loss, Norm) and len(rows) > problem.n
     is_separable = isinstance(problem.model.penalty, RowSeparable)
     if is_exact_fit or not is_separable or not 0 < reach <= MAX_EXTRAPOLATION:

@@ -13,7 +13,7 @@ Iterate: TypeAlias = tuple[Array, Array | None] | Certificate
 
 
 class Solver(Protocol):
-    """Settings and one generator. It holds the mathematics and knows nothing of stopping."""
+    """A solver has settings and one generator. The driver decides when it stops."""
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Iterate]:
         """Yield (B, U) after each step from start.B and start.U.
@@ -28,7 +28,7 @@ class Annotated(Certificate):
     """An iterate that tells the trace how it was found."""
 
     method: str
-    rows: int  # of B, that the method worked on
+    rows: int  # the size of the working set
     has_stalled: bool = False
 
     @property

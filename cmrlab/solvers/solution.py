@@ -28,21 +28,24 @@ class ConvergenceWarning(UserWarning):
 
 
 class Step(NamedTuple):
-    """One row of a trace. The bounds are the iterate's own; the gap is the best proved so far."""
+    """One row of a trace, with the iterate's own bounds and the best duality gap so far."""
 
     iteration: int
     seconds: float  # without the cost of tracing
     objective: float
     lower_bound: float
     gap: float
-    note: str = ""  # the next two in words, and whether the method stalled
-    method: str = ""  # that "auto" chose for this step
-    rows: int = 0  # in its working set
+    note: str = ""  # `method` and `rows` in words, and whether the method stalled
+    method: str = ""  # the method that "auto" chose for this step
+    rows: int = 0  # the size of its working set
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """An answer B with its proof U, which is dual feasible: lower_bound ≤ min F ≤ objective."""
+    """An answer B with its proof U, which is dual feasible: lower_bound ≤ min F ≤ objective.
+
+    `gap` is the relative duality gap, (objective − lower_bound)/objective.
+    """
 
     B: Array
     U: Array

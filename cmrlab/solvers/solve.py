@@ -1,4 +1,4 @@
-"""The public entry: check the arguments, pick the solver, run it, and warn if the gap is open."""
+"""The public entry: check the arguments, run the solver, and warn if it has not converged."""
 
 from cmrlab.model import inputs
 from cmrlab.model.certificate import Certificate

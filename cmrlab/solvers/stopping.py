@@ -15,7 +15,8 @@ AT_FLOOR = 4  # a gap within this factor of its rounding margin will not close a
 class StoppingRule:
     """The duality gap must be within the goal's tolerances, and must hide no response.
 
-    A run inside another run is spared the second condition, which the outer one turns into a tol.
+    The second condition is explained in model/hidden_responses.py. An inner run skips it, because
+    the outer run has already turned it into a smaller tol.
     """
 
     def __init__(self, goal: Goal, is_inner: bool = False) -> None:

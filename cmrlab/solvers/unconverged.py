@@ -37,23 +37,23 @@ def warn_if_open(problem: Problem, solution: Solution, tol: float | None) -> Non
 
 
 def is_fitted_by_free_columns(problem: Problem) -> bool:
-    """Then the optimum is 0 but for rounding, and no relative gap can be proved."""
+    """Whether the free columns fit Y exactly. No relative gap can then be proved, as min F is 0."""
     return len(problem.model.free) > 0 and bool(problem.start.is_fitted.all())
 
 
 def why_open(problem: Problem, solution: Solution, tol: float) -> str:
-    """Where doubles are too coarse to close the gap, no setting would help, so that comes first."""
+    """Why the run did not converge. Rounding is named first, since no setting would then help."""
     ending = _ENDINGS[solution.status]
     if solution.status in (Status.DIVERGED, Status.CALLBACK):
         return "; ".join(ending)
     if is_fitted_by_free_columns(problem):
-        return "the free columns fit Y to its last digits, so what is left is rounding"
+        return "the free columns fit Y to machine precision, so what is left is rounding"
     point = PrimalPoint.of(problem, solution.B)
     if solution.gap <= tol and (limit := hidden_responses.limit(point, tol)):
         return (
             f"that is {solution.objective - solution.lower_bound:.1e} in absolute terms, and "
             f"response {limit.response} needs {limit.gap:.1e}, as it is so small a part of the "
-            f"objective; {ending[0]}. Put the responses in comparable units, and cut back any "
+            f"objective; {ending[0]}. Put the responses in comparable units, and winsorise any "
             "huge outlier"
         )
     column = int(problem.column_norms.argmax())

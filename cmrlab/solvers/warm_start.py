@@ -15,10 +15,8 @@ from cmrlab.solvers.step_sizes import coordinate_step, default_prox_step
 
 WarmStart: TypeAlias = ArrayLike | Solution | Certificate | None
 
-MAX_START_RATIO = (
-    1e4  # a start this many times worse than B = 0 is dropped: it would only cost digits
-)
-SHORT_STEP = 0.01  # of the longest step that is safe along one feature
+MAX_START_RATIO = 1e4  # a start this many times worse than B = 0 would only add rounding error
+SHORT_STEP = 0.01  # a share of the longest step that is safe along one feature
 
 
 def starting_point(problem: Problem, start: WarmStart, tol: float) -> Certificate:

@@ -1,4 +1,4 @@
-"""What the built-in terms have in common: they are their settings, and nothing can change them."""
+"""The base of the built-in terms, which are immutable and are defined by their settings."""
 
 import dataclasses
 from importlib import import_module
@@ -108,7 +108,7 @@ def as_setting(name: str, value: object) -> float:
 
 
 def as_settings(name: str, values: Any) -> Array:
-    """A vector of them, which the caller can no longer change."""
+    """A read-only copy of a vector of positive numbers, each in the range of the data."""
     if np.ndim(values) != 1 or not len(values):
         raise ValueError(f"{name} must be a list of numbers, but its shape is {np.shape(values)}.")
     vector = inputs.as_matrix(name, values)[:, 0].copy()

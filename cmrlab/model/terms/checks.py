@@ -18,8 +18,8 @@ from cmrlab.model.inputs import EPS, Array, Mask
 from cmrlab.model.terms.term import Norm, Term
 
 TOLERANCE = 1e-9
-SCALES = 1.0, 1e-3, 1e3  # of the random points, since a term may change its form with size
-STEP_SHARES = 0.3, 0.03, 0.9  # of the t at which the prox of a norm is about to reach zero
+SCALES = 1.0, 1e-3, 1e3  # the sizes of the random points, since a term may change form with size
+STEP_SHARES = 0.3, 0.03, 0.9  # the steps t that are tried, as shares of ‖A‖²_F/h(A)
 SMALL = 1e-6  # a prox this much smaller than its argument is mostly rounding
 UNCHANGED = 1e-14  # a sum may round differently from one call to the next
 INEXACT = 1e-3  # a smaller discrepancy is more likely an early stop than a wrong formula
@@ -60,7 +60,7 @@ class CheckedTerm:
 
     def check_if_changed(self) -> None:
         if not np.allclose(answers := self._fingerprint(), self._answers, rtol=UNCHANGED, atol=0):
-            _audit_at_random(self.term, self.shape)  # a false bound is the plainest counter-example
+            _audit_at_random(self.term, self.shape)  # a false bound is the clearest counter-example
             self._check()
             self._answers, self.changes = answers, self.changes + 1
 
@@ -80,7 +80,7 @@ class CheckedTerm:
 
 
 def check_loss(term: Term, shape: tuple[int, int], observed: Mask | None) -> None:
-    """A loss must also be finite, since solvers start from B = 0 whatever its residual is."""
+    """`check`, and also require finite values, since solvers start from B = 0 whatever Y is."""
     check(term, shape, observed)
     R = max(SCALES) * np.random.default_rng(0).normal(size=shape)
     for A in R, -R:
@@ -118,7 +118,7 @@ def _audit_at_random(term: Term, shape: tuple[int, int]) -> None:
 
 
 def audit(term: Term, W: Array) -> None:
-    """A bound that uses W needs ⟨W, Z⟩ ≤ h(Z) + h*(W) for every Z. Look for a Z that breaks it."""
+    """Search for a Z that violates the Fenchel–Young inequality ⟨W, Z⟩ ≤ h(Z) + h*(W)."""
     with np.errstate(all="ignore"):
         conjugate = _number(term, "conjugate", W)
         for Z in _trial_points(term, W):
@@ -133,7 +133,7 @@ def audit(term: Term, W: Array) -> None:
 
 
 def _trial_points(term: Term, W: Array) -> Iterator[Array]:
-    """Directions in which W is nearly tight, and then proximal steps up ⟨W, Z⟩ − h(Z)."""
+    """Points at which that inequality is nearly tight, then proximal ascent on ⟨W, Z⟩ − h(Z)."""
     yield from (_prox(term, W, t) for t in (0.5, 0.9, 0.99, 0.999))
     Z: Array = np.zeros(W.shape)
     for t in 1.0, 1e2, 1e4, 1e6:
@@ -141,7 +141,7 @@ def _trial_points(term: Term, W: Array) -> Iterator[Array]:
 
 
 def _check_prox(term: Term, A: Array, t: float) -> None:
-    """Z = prox(A, t) is right exactly if W = (A − Z)/t is a subgradient at Z."""
+    """Check that W = (A − Z)/t is a subgradient at Z, which characterises Z = prox(A, t)."""
     Z = _prox(term, A, t)
     W, value = (A - Z) / t, _value(term, Z)
     inner, total = (
@@ -210,7 +210,7 @@ def _call(term: Term, name: str, method: Callable[[Array], Any], A: Array) -> An
 
 
 def _invalid(term: Term, rule: str, error: float = 1.0, /, **example: Any) -> InvalidTerm:
-    """`error` is the relative size of the discrepancy, where it has one."""
+    """The error to raise. `error` is the relative size of the discrepancy, where it has one."""
     with np.printoptions(threshold=SHOWN, precision=6, linewidth=sys.maxsize):
         lines = [f"{name} = {value!r}" for name, value in example.items()]
     verdict, advice = "is wrong", ""

@@ -1,4 +1,4 @@
-"""A term as the library is given it, if it is a user's or was not written to be a loss.
+"""The wrapper through which the library calls a user's term, or a penalty that serves as a loss.
 
 Only the five methods and the three documented declarations are read, so no other attribute of a
 user's class can change what the library does.
@@ -15,7 +15,7 @@ from cmrlab.model.terms.term import Norm, Term
 
 
 class Guarded(Loss):
-    """It copies what `prox` returns, since the term may write into the same buffer next time."""
+    """Forwards to a term. The result of `prox` is copied, since the term may reuse its buffer."""
 
     def __init__(self, term: Term) -> None:
         self.term = term

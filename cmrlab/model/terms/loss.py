@@ -11,17 +11,15 @@ import numpy as np
 from cmrlab.model.inputs import Array, Mask
 from cmrlab.model.terms.term import Norm, Term
 
-TINY_MU = 1e-8  # of A's own scale: half the digits go to the step, and half to rounding
-SMALL_ENTRIES = 10.0 ** -np.arange(
-    3, 31, 3
-)  # entries this much smaller than the largest get own steps
-AGREEMENT = 1e-4  # between two such steps, for their gradient to be trusted
+TINY_MU = 1e-8  # relative to A; this balances the bias of smoothing against rounding
+SMALL_ENTRIES = 10.0 ** -np.arange(3, 31, 3)  # shares of the largest entry that get their own μ
+AGREEMENT = 1e-4  # the gradients for two values of μ must agree this well to be trusted
 
 
 class Loss(Term):
     """A term f of the residual. `problem.f` is always one of these."""
 
-    takes_mask = False  # whether f ignores the signs of entries, or is a sum over entries
+    takes_mask = False  # whether f ignores signs or is a sum over entries, as `observed` needs
     curvature = math.inf  # the Lipschitz constant of its gradient, if f is differentiable
 
     def smoothing_constant(self, observed: Mask) -> float | None:
@@ -84,7 +82,7 @@ class ColumnSeparable(Loss):
 
 
 class Isotropic(ColumnSeparable):
-    """A loss that depends only on the length of each column, and so is invariant to rotations.
+    """A loss that depends only on the 2-norm of each column, and so is invariant to rotations.
 
     Least squares is then the best fit of any free columns, and the samples may be rotated.
     """

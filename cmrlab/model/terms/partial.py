@@ -50,7 +50,7 @@ class Masked(ReadOnlyArrays, Loss):
 
 
 class OnPenalisedRows(Term):
-    """g of the rows that are not free. XᵀU must be zero on the others, which free.py sees to."""
+    """g, applied to the rows that are not free. free.py makes XᵀU zero on the others."""
 
     def __init__(self, g: Term, penalised: Indices) -> None:
         self.g, self.rows = g, penalised

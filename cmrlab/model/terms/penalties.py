@@ -106,13 +106,14 @@ class SparseGroup(BuiltIn, RowSeparableNorm):
         return float(without_overflow(self._row_values, A).sum())
 
     def prox(self, A: Array, t: float | Array) -> Array:
-        return prox_penalty(prox_penalty(A, (1 - self.a) * t, 1), self.a * t, 2)  # in this order
+        # Soft-thresholding of the entries comes first, and block soft-thresholding second.
+        return prox_penalty(prox_penalty(A, (1 - self.a) * t, 1), self.a * t, 2)
 
     def expression(self, A: Any) -> Any:
         return self.a * Rows(2).expression(A) + (1 - self.a) * Rows(1).expression(A)
 
     def row_thresholds(self, W: Array) -> Array:
-        """By Newton's method, as in `Norm.gauge`, for all rows at once."""
+        """The dual norm of each row, by the Newton iteration of `Norm.gauge` on all at once."""
         scale = row_norms(W, math.inf)
         t, Z = np.zeros(len(W)), (W := divide(W, scale[:, None]))
         for _ in range(MAX_NEWTON_STEPS):

@@ -13,7 +13,7 @@ import numpy as np
 
 from cmrlab.model.inputs import Array
 
-NEGLIGIBLE = 1e-13  # what a prox that subtracts may leave of W, where it should leave 0
+NEGLIGIBLE = 1e-13  # the share of W that rounding may leave where the prox should be 0
 TINY_STEP = 1e-100  # a prox with this step only projects on the term's constraints
 OVERSHOOT = 1 + 1e-14  # lengthens each Newton step, so that the last one ends past the root
 MAX_NEWTON_STEPS = 100  # ten are enough for every norm that we have tried
@@ -77,8 +77,8 @@ def _least_step_to_zero(norm: Norm, W: Array) -> tuple[float, Array]:
     """The least t at which prox(W, t) is negligible, and that prox.
 
     By Moreau's identity ‖prox(W, t)‖_F is the distance from W to t times the dual ball. That is
-    convex in t, so Newton's method approaches its root from below (van den Berg and Friedlander,
-    2008, use the same iteration).
+    convex in t, so Newton's method approaches its root from below (as for the Pareto curve of van
+    den Berg and Friedlander, 2008).
     """
     t, Z = 0.0, W
     for _ in range(MAX_NEWTON_STEPS):

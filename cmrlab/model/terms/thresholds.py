@@ -14,7 +14,10 @@ UNDERFLOWED = 150  # from this power on, a prox is zero only because a ridge has
 
 
 def thresholds(g: Term, W: Array) -> Array:
-    """If g does not separate, all rows share one threshold. For a norm it is the dual norm."""
+    """For each row, the least t at which prox(W, t) is zero there: for a norm, its dual norm.
+
+    If g does not separate by rows, they all share one threshold.
+    """
     if isinstance(g, RowSeparable):
         return g.row_thresholds(W)
     return np.full(len(W), g.gauge(W) if isinstance(g, Norm) else _by_bisection(g, W))

@@ -1,4 +1,4 @@
-"""The tuned ADMM as a method of "auto", where nobody looks at its steps."""
+"""The tuned ADMM as a method of "auto", which needs no certificate at most of its steps."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from cmrlab.solvers.fast.fast_solver import FastSolver, Progress
 from cmrlab.solvers.tuned.admm import TunedADMM
 
 MAX_INTERVAL = 50  # steps between two certificates
-FIRST_TARGET = 0.3  # of tol, for the fixed-point residual, which the gap is mostly a few times
+FIRST_TARGET = 0.3  # the first certificate waits for a fixed-point residual of this share of tol
 NEAR = 1.5  # a certificate is formed once the gap should be within this factor of tol
 
 
@@ -21,7 +21,7 @@ class SeldomCertifiedADMM(FastSolver):
     The duality gap falls about in proportion to ADMM's fixed-point residual, which costs nothing.
     """
 
-    budget: int = 20_000  # steps for a tenfold fall of the gap
+    budget: int = 20_000  # the steps allowed for a tenfold fall of the duality gap
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
         progress, target, unchecked_steps = (

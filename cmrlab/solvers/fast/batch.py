@@ -18,9 +18,9 @@ from cmrlab.solvers.fast.group_lasso import as_group_lasso, group_lasso
 from cmrlab.solvers.goal import Goal
 
 MAX_FEATURES = 64
-MAX_ENTRIES = 2_000_000  # of all the residuals together
-MAX_EPOCHS = 1000  # for each lam and try: they cost about as much as a solve by other means
-TARGETS = 1, 0.03  # of tol, for the largest move: the second try is for the lams that failed
+MAX_ENTRIES = 2_000_000  # in the residuals of all the lams together
+MAX_EPOCHS = 1000  # for each lam and attempt; these cost about as much as a solve by other means
+TARGETS = 1, 0.03  # each attempt runs until no row moves by more than this share of tol
 
 
 def takes(problem: Problem, lams: Array) -> bool:
@@ -31,7 +31,7 @@ def takes(problem: Problem, lams: Array) -> bool:
 
 
 def solve(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
-    """A B for each of the falling lams, and the places of those that tol is not proved for."""
+    """Return a B for each falling lam, and the indices of those that are not certified to tol."""
     gram, cost = GramEpochs(problem), CoordinateDescent.cost_of_epoch(problem, problem.d)
     count, tol = clipped(MAX_KERNEL_COST / cost, 1, MAX_EPOCHS), _tolerance(problem, lams, goal.tol)
     YX = np.ascontiguousarray(problem.design.transpose_times(problem.Y).T)
@@ -56,7 +56,7 @@ def solve(problem: Problem, lams: Array, goal: Goal) -> tuple[Array, Indices]:
 
 
 def _tolerance(problem: Problem, lams: Array, tol: float) -> float:
-    """No answer has a larger objective than the start, so this gap hides no response at any lam."""
+    """A relative gap that hides no response at any lam, since no answer is worse than the start."""
     start = PrimalPoint.at_start(problem.at(lams[-1]))
     limit = hidden_responses.limit(start, tol)
     return limit.gap / start.objective if limit else tol

@@ -29,10 +29,10 @@ from cmrlab.solvers.reductions.reduction import OnReduced
 from cmrlab.solvers.tuned.apg import TunedAPG
 
 SMALL = 50_000  # up to this n·d·m, a problem is solved in less time than it takes to load numba
-INTERPOLATING = 0.6  # non-zero rows for each sample, from which residuals are about to vanish
-SMALL_GRAM = 10  # entries for each sample; such a Gram matrix is cheaper than sparse columns
-MAX_EPOCHS = 2000  # for a tenfold fall of the gap, even if no better method is to follow
-SVD_COST = 6  # times n·d·min(n, d)
+INTERPOLATING = 0.6  # with this many non-zero rows for each sample, residuals are about to vanish
+SMALL_GRAM = 10  # a Gram matrix with this many entries per sample is cheaper than sparse columns
+MAX_EPOCHS = 2000  # the budget for a tenfold fall of the gap, even if no better method follows
+SVD_COST = 6  # an SVD costs this times n·d·min(n, d)
 
 
 class Subproblem(NamedTuple):
@@ -49,7 +49,7 @@ class Subproblem(NamedTuple):
 
 class Candidate(NamedTuple):
     name: str
-    cost: Callable[[Subproblem], float]  # of a step; infinite if it cannot take the subproblem
+    cost: Callable[[Subproblem], float]  # infinite if the method cannot take the subproblem
     solver: Callable[[Subproblem, Goal], Solver]
     takes_any_model: bool = False
 
@@ -63,7 +63,7 @@ def _coordinate_descent(sub: Subproblem) -> float:
 def _multipliers(sub: Subproblem) -> float:
     if not sub.lasso or not _suits_epochs(sub) or _suits_gram(sub):
         return math.inf
-    # With kinks in both the loss and the penalty it is slow to settle, so it is the last choice.
+    # With kinks in both the loss and the penalty it converges slowly, so it is the last choice.
     has_kinks = is_interpolating(sub.n_active, sub.problem) and not sub.lasso.has_smooth_rows
     if has_kinks and _successor(sub):
         return math.inf
@@ -98,7 +98,7 @@ def _admm(sub: Subproblem) -> float:
 
 
 def _apg(sub: Subproblem) -> float:
-    """It needs no SVD, but where there can be one, ADMM is the faster."""
+    """APG is the choice only where the SVD that ADMM needs would take too long."""
     return math.inf if sub.may_factorise else _two_products(sub)
 
 
@@ -159,7 +159,7 @@ def is_interpolating(n_active: int, problem: Problem) -> bool:
 
 
 def _may_factorise(whole: Problem, part: Problem) -> bool:
-    """However long the SVD of a whole dense X takes, it is needed only once."""
+    """Whether an SVD is affordable. That of a whole dense X is, as it is needed only once."""
     n, d = part.n, part.d
     is_affordable = n * d <= MAX_DENSE_ENTRIES and SVD_COST * n * d * min(n, d) <= MAX_STEP_COST
     return is_affordable or (part is whole and not part.design.is_sparse)
@@ -170,7 +170,10 @@ def _suits_factors(sub: Subproblem) -> bool:
 
 
 def _suits_epochs(sub: Subproblem) -> bool:
-    """The homotopy solves each response in its own units, so it goes first if one is hidden."""
+    """Whether to try coordinate descent. For a hidden response the homotopy is preferred.
+
+    That is because the homotopy solves each response separately, in its own units.
+    """
     return not is_small(sub.whole) and not (sub.has_hidden_response and _homotopy(sub) < math.inf)
 
 
@@ -188,7 +191,7 @@ def _successor(sub: Subproblem) -> Candidate | None:
 
 
 def _epoch_budget(sub: Subproblem, kind: type[CoordinateDescent | MethodOfMultipliers]) -> int:
-    """As many as cost what a tenfold fall of the gap would with the next method, and the change."""
+    """The epochs that cost as much as switching to the next method and gaining a digit there."""
     successor, expected = _successor(sub), max(sub.n_active, sub.n_violating)
     successor_cost = successor.cost(sub._replace(n_active=expected)) if successor else math.inf
     switching_cost = sub.whole.design.n_stored * sub.whole.m

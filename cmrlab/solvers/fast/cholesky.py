@@ -20,7 +20,7 @@ def cholesky(A: Array) -> Array:
 
 
 def triangular_root(S: Array) -> Array:
-    """The same for A = SSᵀ, by QR. It is slower, but keeps the digits that forming A would lose."""
+    """L with LLᵀ = SSᵀ, by QR. It is slower than Cholesky, but does not square the condition."""
     return np.asarray(np.linalg.qr(S.swapaxes(-1, -2), mode="r")).swapaxes(-1, -2)
 
 

@@ -23,7 +23,7 @@ _UNCOUNTED: Any = {"_nrt": False, "forceinline": True}
 
 
 def kernel(function: Function) -> Function:
-    """Compiled at its first call, and kept on disk. Its arguments must always have one type."""
+    """Compile a function at its first call and cache it on disk. Its types must never vary."""
     compiled: list[Callable[..., Any]] = []
 
     @wraps(function)
@@ -37,7 +37,7 @@ def kernel(function: Function) -> Function:
 
 
 def _compiled(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Callable[..., Any]:
-    """The cache only saves time, so no fault of the disk may stop a solve."""
+    """Compile through the disk cache if it works, and without it otherwise."""
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
     types, uncached = tuple(map(typeof, arguments)), njit(**_OPTIONS)(function)
@@ -54,12 +54,12 @@ def _compiled(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Calla
 
 
 def helper(function: Function) -> Function:
-    """For what only kernels call. It is cached with them, and cannot allocate an array."""
+    """Compile a function that only kernels call. It is inlined, and cannot allocate an array."""
     return cast(Function, njit(**_OPTIONS, **_UNCOUNTED)(function))
 
 
 class _Notice(event.Listener):
-    """Speaks up if compiling takes long. Loading a kernel from the cache is not compiling."""
+    """Prints a notice if compiling takes long. Loading from the cache does not count."""
 
     def __init__(self) -> None:
         text = "cmrlab is compiling a solver. This takes a few seconds, once."

@@ -8,13 +8,13 @@ from cmrlab.solvers.goal import DEFAULT_GOAL, Goal
 
 # Costs are counted in multiplications by BLAS, of which one core makes about 2e10 in a second.
 MAX_STEP_COST = 3e10  # `max_time` and Ctrl-C take effect only between steps
-MAX_KERNEL_COST = 2e8  # for one call of compiled code, in which each takes several times as long
-PYTHON_OVERHEAD = 1e7  # what a step of a few hundred NumPy calls costs, however small its arrays
+MAX_KERNEL_COST = 2e8  # in one call of compiled code, whose multiplications are slower than BLAS's
+PYTHON_OVERHEAD = 1e7  # the cost of a step of a few hundred NumPy calls, however small its arrays
 
 
 @dataclass(frozen=True, kw_only=True)
 class FastSolver:
-    """It knows the goal of its run, so that it can size its steps and heed the deadline."""
+    """A solver that knows the goal of its run, so that it can size its steps and keep to time."""
 
     goal: Goal = DEFAULT_GOAL
 

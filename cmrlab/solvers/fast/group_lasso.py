@@ -31,7 +31,7 @@ class GroupLasso(NamedTuple):
 
 @once_for_all_lams
 def as_group_lasso(problem: Problem) -> GroupLasso | None:
-    """None unless the problem is one as it stands."""
+    """The problem's settings as a group lasso, or None if it is not one as it stands."""
     model = problem.model
     if not _has_suitable_terms(problem) or len(model.free) or not is_unweighted_rows(model.penalty):
         return None
@@ -40,14 +40,14 @@ def as_group_lasso(problem: Problem) -> GroupLasso | None:
 
 
 def group_lasso(problem: Problem) -> GroupLasso:
-    """The same, for a solver that has been given the problem."""
+    """`as_group_lasso` for a solver, which must refuse any other problem."""
     if (found := as_group_lasso(problem)) is None:
         raise ValueError(f"This solver is for a group lasso, and cannot take {problem.model}.")
     return found
 
 
 def reduction_to_group_lasso(problem: Problem) -> Reduction | None:
-    """For a problem that only its weights or free columns keep from being one."""
+    """The reduction of a problem that would be a group lasso but for weights or free columns."""
     fits = problem.n * problem.d <= MAX_DENSE_ENTRIES and len(problem.model.penalised) > 0
     if fits and _has_suitable_terms(problem) and as_group_lasso(problem) is None:
         return WithoutFreeColumnsOrWeights(problem)

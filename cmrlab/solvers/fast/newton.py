@@ -1,14 +1,18 @@
-"""Newton's method for p = 2, on the lengths of the rows and of the residuals.
+"""Newton's method for p = 2, on the variational form of the norms of the rows and the residuals.
 
-A length is the least of ‖v‖²/(2t) + t/2 over t. Divide X by λ, write each row of B so with its t_j,
-and each residual with its σ_k. What is left is a ridge regression, whose minimum is
+That form is ‖v‖ = min over t of ‖v‖²/(2t) + t/2 (Bach, Jenatton, Mairal and Obozinski, 2012).
+Divide X by λ, and use it with a t_j for each row of B and a σ_k for each residual. What is left is
+a ridge regression, whose minimum is
 
     φ(t, σ) = ½ Σ_k Y_kᵀU_k + ½ Σ t_j + ½ Σ σ_k,    U_k = (K + σ_k)⁻¹Y_k,    K = X diag(t) Xᵀ,
 
-at B_j· = t_j·G_j·, where G = XᵀU. This φ is smooth and convex on t, σ ≥ 0, with the slopes
+at B_j· = t_j·G_j·, where G = XᵀU. This φ is smooth and convex on t, σ ≥ 0, with the gradient
 (1 − ‖G_j·‖²)/2 and (1 − ‖U_k‖²)/2. A zero row or a vanished residual is just a bound that is met.
 Under the squared loss σ is given. From a nearby answer, as on a path, two or three steps will do.
 It stalls where fewer rows than samples fit a response exactly, since U is then not unique.
+
+Poon and Peyré (2021) also eliminate B from this form. Here each step minimises a
+quadratic model within the bounds, and is followed by an Armijo line search.
 """
 
 import math
@@ -27,16 +31,24 @@ from cmrlab.solvers.fast.cholesky import cholesky, inverse
 from cmrlab.solvers.fast.fast_solver import MAX_STEP_COST, PYTHON_OVERHEAD, FastSolver
 from cmrlab.solvers.fast.group_lasso import group_lasso
 
-MAX_STEPS, MAX_IDLE_STEPS = 60, 4  # an idle step does not lower φ beyond rounding
+MAX_STEPS = 60
+MAX_IDLE_STEPS = 4  # steps that do not lower φ beyond rounding
+ROUNDING = 1e-13  # the relative error of φ
 MIN_SIGMA = 0.5  # K may be singular, so σ is kept as far from 0 as this share of tol allows
-VANISHING = 100  # times the least σ
-MIN_ENTERING = 8  # rows at a step; beyond these, the support at most doubles
-# The Hessian's diagonal is raised by a share of the slopes. After a full step that share falls, or
-# it would hide the flat valleys between twin features.
-MAX_DAMPING, MIN_DAMPING, DAMPING_DECREASE, DAMPING_INCREASE = 0.01, 1e-11, 0.01, 30
-MIN_SIGMA_RATIO = 0.1  # of σ in one step, while there are too few rows to fit Y
-BACKTRACKING, MAX_BACKTRACKS, ROUNDING = 1 / 3, 8, 1e-13  # of the line search
-BLOCK_PIVOTS, MAX_PIVOTS = 12, 40  # at which bounds hold; mostly five are enough
+VANISHING = 100  # a residual has vanished once σ is within this factor of that bound
+MIN_SIGMA_RATIO = 0.1  # the share of σ that a step must keep, while too few rows fit Y
+MIN_ENTERING = 8  # this many rows may always enter; beyond them, the support at most doubles
+
+# The Hessian's diagonal is raised in proportion to the gradient, as in Levenberg–Marquardt.
+MAX_DAMPING = 0.01
+MIN_DAMPING = 1e-11
+DAMPING_DECREASE = 0.01  # after a full step, or damping would hide flat directions among duplicates
+DAMPING_INCREASE = 30  # after backtracking
+
+BACKTRACKING = 1 / 3  # the line search multiplies the step by this
+MAX_BACKTRACKS = 8
+BLOCK_PIVOTS = 12  # single pivots follow these; five are usually enough
+MAX_PIVOTS = 40
 EIGEN_COST = 20  # the cost of an eigendecomposition, over the cube of its side
 ENTRY_COST = 50  # the cost of forming one entry for a product
 SAME_INVERSE = 1e-9  # inverses that differ by less are formed once
@@ -47,7 +59,7 @@ BATCH = 50_000  # entries that are formed at a time, so that they stay in the ca
 class Newton(FastSolver):
     @staticmethod
     def cost_of_digit(problem: Problem, active: int) -> float:
-        """A quarter of a step's; infinite if a step would take too long."""
+        """The cost of a tenfold fall of the gap, a quarter of a step; infinite if that is long."""
         step = _cost_of_step(problem, min(problem.d, 1.2 * active + MIN_ENTERING))
         return step / 4 if step <= MAX_STEP_COST else math.inf
 
@@ -81,13 +93,10 @@ class Newton(FastSolver):
                 rows = np.sort(np.argsort(-ratios)[:size])
                 X = problem.design.columns(rows).dense() / lam
                 before = at
-                at, was_full = _step(
-                    at, rows, X, min_sigma if given_sigma is None else None, damping
-                )
-                damping = min(
-                    damping * (DAMPING_DECREASE if was_full else DAMPING_INCREASE), MAX_DAMPING
-                )
-                damping = max(damping, MIN_DAMPING)
+                bound = min_sigma if given_sigma is None else None
+                at, was_full = _step(at, rows, X, bound, damping)
+                damping *= DAMPING_DECREASE if was_full else DAMPING_INCREASE
+                damping = max(min(damping, MAX_DAMPING), MIN_DAMPING)
                 idle_steps += not at.phi < before.phi * (1 - ROUNDING)
                 if at is before or idle_steps > MAX_IDLE_STEPS:
                     return
@@ -115,7 +124,8 @@ class _Ridge:
         if self.is_tall:  # by Woodbury's identity
             self.W, self.a, self.omega = Z @ V, 1 / sigma, -self.omega / sigma
         U = self.solve(Y)
-        self.U = U + self.solve(Y - sigma * U - Z @ (Z.T @ U))  # K has squared the condition
+        # Iterative refinement, since K squares the condition number of X.
+        self.U = U + self.solve(Y - sigma * U - Z @ (Z.T @ U))
         self.phi = float(column_products(Y, self.U).sum() + self.t.sum() + sigma.sum()) / 2
 
     def solve(self, A: Array) -> Array:
@@ -127,7 +137,7 @@ class _Ridge:
         return PrimalPoint.of(problem, B)
 
     def hessian(self, X: Array, G: Array) -> Array:
-        """In t it is Σ_k diag(G_k) Xᵀ(K + σ_k)⁻¹X diag(G_k). The rows for σ come last."""
+        """The Hessian in (t, σ). Its block for t is Σ_k diag(G_k) Xᵀ(K + σ_k)⁻¹X diag(G_k)."""
         (w, m), T = G.shape, self.W.T @ X
         H = np.zeros((w + m, w + m))
         if self.is_tall:
@@ -151,9 +161,9 @@ class _Ridge:
 def _step(
     at: _Ridge, rows: Indices, X: Array, min_sigma: Array | None, damping: float
 ) -> tuple[_Ridge, bool]:
-    """To a lower φ in x = (t, σ), if one is found, and whether the whole step was taken.
+    """Take one Newton step in x = (t, σ). Return the new point, and whether the step was full.
 
-    With no least σ, σ stays as it is.
+    If φ cannot be lowered, the point is `at` itself. Without `min_sigma`, σ stays as it is.
     """
     G, w = X.T @ at.U, len(rows)
     x = np.concatenate([np.zeros(w), at.sigma])
@@ -172,7 +182,8 @@ def _step(
     W = inverse(cholesky(H))
     H_inverse = W.T @ W
 
-    # Along one variable 1/size is linear, so this bolder slope would get there in a single step.
+    # Along one variable 1/size is linear, so the first of these gradients would make it 1 in one
+    # step.
     for model_gradient in np.where(size > 1, size**2 * (1 - size), gradient), gradient:
         move = np.zeros(len(x))
         move[free] = _solve_bounded_qp(H_inverse, model_gradient[free], (low - x)[free])
@@ -185,10 +196,11 @@ def _step(
 
 
 def _solve_bounded_qp(H_inverse: Array, gradient: Array, low: Array) -> Array:
-    """The minimum of the quadratic model above its bounds, by guessing which of them hold.
+    """Minimise the quadratic model above its bounds, by block principal pivoting.
 
-    A guess is wrong where a bound is broken, or pulls. Mending all of those at once may go round
-    in a circle. Mending only the last, which is Murty's rule, cannot.
+    A bound is wrongly inactive if it is broken, and wrongly active if its multiplier is negative.
+    Exchanging all such bounds at once may cycle. Exchanging only the last, which is Murty's rule,
+    cannot (Júdice and Pires, 1994).
     """
     unbounded = -H_inverse @ gradient
     is_active = unbounded < low

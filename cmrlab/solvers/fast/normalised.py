@@ -7,11 +7,11 @@ from cmrlab.solvers.fast.group_lasso import group_lasso
 from cmrlab.solvers.reductions.reduction import Reduction
 from cmrlab.solvers.reductions.samples import FewerSamples
 
-TALL = 1.2  # samples for each feature, from which it pays to rotate them
+TALL = 1.2  # with more samples than this for each feature, it pays to reduce them
 
 
 class Normalised:
-    """X is divided by λ, so B is multiplied by it."""
+    """The problem with X divided by λ, and so with B multiplied by it."""
 
     def __init__(self, problem: Problem) -> None:
         is_tall = problem.n > TALL * problem.d + 1

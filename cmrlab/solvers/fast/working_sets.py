@@ -27,23 +27,19 @@ from cmrlab.solvers.reductions.rows import SomeRows
 
 MAX_WORKING_SETS = 200
 MAX_INNER_STEPS = 20_000
-MIN_GROWTH = 1 / 8  # of the set at each step, so that it soon holds every row
-MAX_SHARE_OF_X = (
-    0.6  # past this share, take the whole X, which keeps its factorisations along a path
-)
-MAX_SHARE_OF_SPARSE_X = 0.1  # of its entries; once the active columns hold more, a set saves little
-# Spare rows may save a further step. There are as many as keep the costs of their Gram matrix and
-# of their coordinate descent well below that of one product XᵀU.
-MIN_SPARE = 10
-GRAM_SHARE = 1 / 625
-EPOCH_SHARE = 1 / 64
-CHEAP_SET = 1 / 20  # of X; a set whose size squared is less is always solved to full accuracy
+MIN_GROWTH = 1 / 8  # the set grows by this share at each step, so that it soon holds every row
+MAX_SHARE_OF_X = 0.6  # past this, take the whole X, which keeps its factorisations along a path
+MAX_SHARE_OF_SPARSE_X = 0.1  # once the active columns hold more of its entries, a set saves little
+
+MIN_SPARE = 10  # rows beyond those that violate their KKT conditions, which may save a step
+GRAM_SHARE = 1 / 625  # more spare rows may have a Gram matrix of this share of X's entries
+EPOCH_SHARE = 1 / 64  # and of no more than this share of B's, which bounds the cost of an epoch
+
+CHEAP_SET = 1 / 20  # a set whose size squared is below this share of X is solved to full accuracy
 INCOMPLETE_GAIN = 100  # a set that may miss active rows need only divide the gap by this
-HIDDEN_RESPONSE_FACTOR = (
-    1000  # where a response is hidden, we aim at a gap this many times below what it needs
-)
+HIDDEN_RESPONSE_FACTOR = 1000  # the gap aimed at is this much smaller than a hidden response needs
 EASY_GAP = 100  # a gap that solvers reach easily, over the relative rounding error of F
-MIN_GAP = 8  # the least gap that they reach at all, likewise
+MIN_GAP = 8  # the least gap that they reach at all, in the same unit
 
 
 @dataclass(frozen=True)
@@ -55,14 +51,14 @@ class WorkingSets:
     penalty does not separate by rows or groups, the set is everything.
     """
 
-    goal: Goal = DEFAULT_GOAL  # of the whole run, which the runs on each set have to keep to
+    goal: Goal = DEFAULT_GOAL  # the runs on each set keep to the goal of the whole run
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Annotated]:
         point, size, is_complete = start, 0, True
-        stalled: set[Candidate] = set()  # since a set was last solved
+        stalled: set[Candidate] = set()  # the methods that stalled since a set was last solved
         winsorised = without_outliers(problem)
         if winsorised and hidden_responses.limit(start.primal, self.goal.tol):
-            # Huge outliers cost digits, and cutting them back seldom moves the optimum.
+            # Huge outliers cost accuracy, and winsorising them seldom moves the optimum.
             best, _ = run_inner(
                 winsorised, self, Certificate.at_start(winsorised), self.goal, MAX_WORKING_SETS
             )
@@ -106,7 +102,7 @@ class WorkingSets:
 
 
 def _tolerance(point: Certificate, tol: float) -> float:
-    """tol or, where a response is hidden by the rest, a gap that leaves it several more digits."""
+    """The gap to aim at: tol, or well below what a hidden response needs if there is one."""
     if not (limit := hidden_responses.limit(point.primal, tol)):
         return tol
     needed, floor = limit.gap / point.objective, rounding.relative_error(point.primal.problem)

@@ -1,1 +1,1 @@
-"""ADMM and smoothed APG as the paper's appendix has them, and two baselines; for reading."""
+"""ADMM and smoothed APG as the paper's appendix has them, and two baselines."""

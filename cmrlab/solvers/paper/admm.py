@@ -56,7 +56,7 @@ class ADMM:
         return cls(rho=rho_from_data(problem), b_step=b_step)
 
     def settings(self, problem: Problem) -> dict[str, float]:
-        """The values that it uses on this problem, for a race to report."""
+        """The rho that is used on this problem, for a race to report."""
         return {"rho": rho_from_data(problem) if self.rho == "auto" else self.rho}
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Pair]:

@@ -3,7 +3,8 @@
 In the paper f is ‖·‖₂,₁ and g is ‖·‖₁,ₚ. The smoothed loss f_μ is within Kμ/2 of f, where K is the
 loss's own constant, and m in the paper. A loss that is smooth already is left as it is.
 
-The smoothing is Nesterov's (2005), and the monotone acceleration Beck and Teboulle's (2009).
+The smoothing is Nesterov's (2005), and the monotone acceleration is Beck and Teboulle's MFISTA
+(2009).
 """
 
 import math

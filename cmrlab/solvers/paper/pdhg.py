@@ -18,7 +18,7 @@ MARGIN = 0.99  # it converges if τ·σ·‖X‖₂² is below 1
 
 @dataclass(frozen=True, kw_only=True)
 class PDHG:
-    """B descends with the step τ, and U then climbs with the step σ at where B is heading.
+    """A proximal descent step τ in B, then a proximal ascent step σ in U at 2B − B_old.
 
     sigma  in units of 1/Y. It turns residuals into multipliers as ADMM's rho does, and "auto"
            takes it from the data by the same rule. τ is as long as σ allows.

@@ -1,7 +1,7 @@
-"""Two ways to take the free columns X₀ out of the way of the others. Both are centring, if X₀ is an
-intercept. Without it, large means make every first-order method crawl.
+"""Two ways to decouple the free columns X₀ from the others. For an intercept, both are centring.
 
-Let Q = X₀T be an orthonormal basis of their span. Then
+Without this, large means make the problem ill conditioned for every first-order method. Let Q = X₀T
+be an orthonormal basis of the span of X₀. Then
 
     XB = (I − QQᵀ)X₁B₁ + Q·C,    where  C = T⁻¹B₀ + QᵀX₁B₁.
 
@@ -59,7 +59,7 @@ class _Orthogonalised(Reduction):
 
 
 class _OrthogonalDesign(Projected):
-    """(I − QQᵀ)X₁, with Q in the places of the free columns, as long as the longest other."""
+    """(I − QQᵀ)X₁, with Q for the free columns, scaled to the largest norm among the others."""
 
     def __init__(self, X: Design, Q: Array, free: Indices) -> None:
         super().__init__(X, Q)
@@ -94,10 +94,11 @@ def _orthogonal_design(problem: Problem) -> _OrthogonalDesign:
 
 
 class WithoutFreeColumnsOrWeights(Reduction):
-    """For an isotropic loss, no mask and the penalty `Rows`. Its X is a dense copy.
+    """Removes free columns and weights, for an isotropic loss, no mask and the penalty `Rows`.
 
     Under such a loss the best C is the least-squares fit, so C leaves the problem. And with each
-    row of B multiplied by its weight, and its column of X divided by it, the weights leave too.
+    row of B multiplied by its weight, and its column of X divided by it, the weights leave too. The
+    reduced X is a dense copy.
     """
 
     @cached_property
@@ -128,7 +129,7 @@ def _without_free_columns_or_weights(problem: Problem) -> Problem:
 
 
 def _weights(problem: Problem) -> Array:
-    """Those of the penalised rows, as a column."""
+    """The weights of the penalised rows, as a column."""
     penalty = problem.model.on_penalised
     assert isinstance(penalty, Rows)
     return np.ones((1, 1)) if penalty.weights is None else penalty.weights[:, None]

@@ -14,11 +14,11 @@ from cmrlab.solvers.driver import run_inner
 from cmrlab.solvers.goal import Goal
 from cmrlab.solvers.protocol import Pair, Solver
 
-MAX_STEPS = 100_000  # of a run on a reduced problem
+MAX_STEPS = 100_000  # the iteration budget of a run on a reduced problem
 
 
 class Reduction:
-    """This base changes nothing."""
+    """The identity reduction, and the base of the others."""
 
     def __init__(self, original: Problem) -> None:
         self.original = original
@@ -28,11 +28,11 @@ class Reduction:
         return self.original
 
     def restrict(self, B: Array, U: Array) -> Pair:
-        """From a point of the original problem to one of the reduced."""
+        """Map a point of the original problem to one of the reduced problem."""
         return B, U
 
     def lift(self, B: Array, U: Array) -> Pair:
-        """From a point of the reduced problem to one of the original, with the same bounds."""
+        """Map a point of the reduced problem to one of the original, with the same bounds."""
         return B, U
 
     def restrict_certificate(self, point: Certificate) -> Certificate:

@@ -13,10 +13,10 @@ from cmrlab.solvers.reductions.reduction import Reduction
 
 
 class SomeRows(Reduction):
-    """It is equivalent to the original if the other rows meet their KKT conditions at its optimum.
+    """This is equivalent to the original if its optimum meets the other rows' KKT conditions.
 
-    The rows must be rising, and include the free ones and the support of any point that is
-    restricted. A residual is then the same in both problems, which saves products with X.
+    The rows must be in ascending order, and include the free ones and the support of any point that
+    is restricted. A residual is then the same in both problems, which saves products with X.
     """
 
     def __init__(self, original: Problem, rows: Indices) -> None:

@@ -1,4 +1,4 @@
-"""A loss that depends only on the residuals' lengths needs no more than rank + 1 samples."""
+"""A loss that depends only on the residuals' norms needs no more than rank + 1 samples."""
 
 from functools import cached_property
 

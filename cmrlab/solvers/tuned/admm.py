@@ -1,4 +1,4 @@
-"""ADMM that needs no setting: a second split, self-adjusting penalties, and extrapolation."""
+"""ADMM that needs no setting: a second split, adaptive penalties, and Anderson acceleration."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ from cmrlab.solvers.step_sizes import default_prox_step
 from cmrlab.solvers.tuned.anderson import Anderson
 from cmrlab.solvers.tuned.coordinates import Rotated, Unrotated
 
-RHO_RANGE = 1e-2, 1e9  # of its start; a vanishing residual would drive ρ_k to infinity
-TAU_RANGE = 1e-6, 1e9
-MIN_SHARE = 1e-3  # a response counts as at least this share of the longest
+RHO_RANGE = 1e-2, 1e9  # times the first ρ; a vanishing residual would drive ρ_k to infinity
+TAU_RANGE = 1e-6, 1e9  # times the first τ
+MIN_SHARE = 1e-3  # a response's norm counts as at least this share of the largest
 FIRST_PERIOD = 5  # steps between two changes of ρ and τ
 PERIOD_GROWTH = 1.3  # the changes must become rare, or the iteration might not converge
-MAX_CHANGE = 5  # of a penalty, at a time
+MAX_CHANGE = 5  # the largest factor by which ρ or τ changes at once
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ class TunedADMM:
 
     The constraints have multipliers U and V, and penalties ρ (one per response, if f allows) and τ.
     The second split turns the B-step into a ridge regression, which one SVD solves for every ρ and
-    τ, and leaves plain proximal maps for R and Z. The answer is Z, which has exact zeros.
+    τ, and leaves only proximal maps for R and Z. The answer is Z, which has exact zeros.
 
     The whole state is the pair of points at which the two maps are taken, a = R + U/ρ and
-    b = Z + V/τ. One step is thus a fixed-point map, which Anderson's method extrapolates (Fu,
-    Zhang and Boyd, 2020).
+    b = Z + V/τ. One step is thus a fixed-point map, that of Douglas–Rachford splitting, which
+    Anderson's method accelerates (Fu, Zhang and Boyd, 2020).
     """
 
     memory: int = 20  # steps that the extrapolation combines
@@ -47,7 +47,7 @@ class TunedADMM:
     def steps(
         self, problem: Problem, start: Certificate
     ) -> Iterator[tuple[float, Callable[[], Pair]]]:
-        """For each step, the relative fixed-point residual, and a way to get B and U."""
+        """Yield each step's relative fixed-point residual, and a function that gives B and U."""
         f, reduction = problem.f, orthogonalised(problem)
         reduced = reduction.reduced
         samples = (Rotated if isinstance(f, Isotropic) else Unrotated)(reduced)
@@ -66,7 +66,7 @@ class TunedADMM:
             tau.rebalance(Z, V)
             anderson.restart()  # the map has changed
             a, b = R + U / rho.value, Z + V / tau.value
-            weight = np.sqrt(rho.value / tau.value)  # in this metric the map is a contraction
+            weight = np.sqrt(rho.value / tau.value)  # in this metric the map is nonexpansive
             ridge = tau.value + rho.value * s**2
             x = _joined(weight * a, b)
 
@@ -93,7 +93,7 @@ def _joined(a: Array, b: Array) -> Array:
 
 
 def _first_penalties(problem: Problem, longest_column: float) -> tuple["_Penalty", "_Penalty"]:
-    """Each is about the size of its multiplier over the size of its variable."""
+    """The first ρ and τ. Each is about the size of its multiplier over that of its variable."""
     start, is_by_columns = problem.start, isinstance(problem.model.loss, ColumnSeparable)
     R_sizes, U_sizes = (
         np.maximum(sizes, MIN_SHARE * sizes.max() or 1.0)
@@ -114,7 +114,7 @@ class _Penalty:
         self.last: tuple[Array, Array] | None = None
 
     def rebalance(self, primal: Array, dual: Array) -> None:
-        """Move halfway to that ratio, in logarithm. Values by column move by themselves."""
+        """Move to the geometric mean of the value and that ratio, by column if it is a vector."""
         if self.last is not None:
             length = column_norms if np.ndim(self.value) else np.linalg.norm
             with np.errstate(divide="ignore", invalid="ignore"):

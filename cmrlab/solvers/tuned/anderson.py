@@ -1,4 +1,4 @@
-"""Anderson extrapolation of a fixed-point iteration x ← T(x) (Anderson, 1965)."""
+"""Anderson acceleration of a fixed-point iteration x ← T(x) (Anderson, 1965)."""
 
 import math
 
@@ -10,7 +10,8 @@ from cmrlab.model.inputs import Array
 class Anderson:
     """Combine the last few T(x) with the weights that make the residuals T(x) − x cancel best.
 
-    Extrapolation can fail, so a point whose residual has grown is dropped for the plain step.
+    Extrapolation can fail, so as a safeguard, a point whose residual has grown is replaced by the
+    last unaccelerated step.
     """
 
     def __init__(self, size: int, memory: int) -> None:
@@ -39,7 +40,7 @@ class Anderson:
         self.gram[new, :k] = self.gram[:k, new] = products = self.residuals[:k] @ residual
         if k == 1 or size == 0:
             return image
-        # Least squares in the differences from the new residual. The ridge pulls to the plain step.
+        # Least squares in the differences from the new residual. The ridge favours T(x) itself.
         slope = size - products
         curvature = self.gram[:k, :k] - products + slope[:, None]
         curvature.flat[:: k + 1] += 1e-10 * (size + curvature.diagonal())

@@ -1,4 +1,4 @@
-"""Smoothed APG that needs no setting: restarts, a searched step, and smoothing without bias."""
+"""Smoothed APG that needs no setting: restarts, backtracking, and smoothing without bias."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from cmrlab.solvers.step_sizes import coordinate_step, default_prox_step
 
 QUICK = 3  # if the centre moves again within so many steps, μ is halved
 SLOW = 30  # if it takes more than so many, μ is doubled
-GROWTH = 1.05  # of the step, at each iteration, until the search halves it
+GROWTH = 1.05  # the step grows by this factor at each iteration, until backtracking halves it
 NEARLY_FEASIBLE = 1.1  # the centre moves only to a U whose gauge is below this
 
 
@@ -26,9 +26,9 @@ class TunedAPG:
 
     The paper takes C = 0 and pays for a small bias with a small μ, hence short steps. With C at the
     optimal U there is no bias for any μ. So we keep μ large, and move C to the current U whenever
-    the bias f(R) + f*(U) − ⟨U, R⟩ has become the greater part of the gap. This is the method
-    of multipliers with inexact inner solves, or the continuation of Becker, Candès and Grant
-    (2011).
+    the bias f(R) + f*(U) − ⟨U, R⟩ has become the greater part of the duality gap. This is the
+    method of multipliers with inexact inner solves, or the continuation of Becker, Candès and Grant
+    (2011). The momentum is restarted by the gradient test of O'Donoghue and Candès (2015).
     """
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Pair]:

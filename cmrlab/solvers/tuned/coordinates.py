@@ -8,7 +8,7 @@ from cmrlab.solvers.reductions.samples import FewerSamples
 
 
 class Unrotated:
-    """The samples as they are, which every loss can take."""
+    """The samples in their own coordinates, which suits every loss."""
 
     def __init__(self, problem: Problem) -> None:
         self.P, s, self.Q = problem.design.svd
@@ -38,7 +38,7 @@ class Unrotated:
     def to_residual(self, R: Array, along: Array, change: Array) -> Array:
         """What R lacks to be a residual Y − XB whose part along P is R's own plus `change`.
 
-        Forming Y − XB itself would lose the digits that a large ρ needs.
+        Forming Y − XB itself would lose the accuracy that a large ρ needs.
         """
         return self._off + self.P.times(self._along - along + change) - R
 

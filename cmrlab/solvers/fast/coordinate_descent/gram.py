@@ -1,9 +1,10 @@
 """Block coordinate descent over the rows of B, on the Gram matrix.
 
-‖R_k‖ is the least ‖R_k‖²/(2σ_k) + σ_k/2, so an epoch for fixed σ is one for the squared loss, which
-this solver therefore serves as well. This is the concomitant form of the square-root lasso (Ndiaye
-and others, 2017), with the covariance updates of Friedman, Hastie and Tibshirani (2010). The rows
-come in random order: on equally correlated features a fixed order needs far more epochs.
+An epoch is one pass over the rows. ‖R_k‖ is the minimum over σ_k of ‖R_k‖²/(2σ_k) + σ_k/2, so an
+epoch for fixed σ is one for the squared loss, which this solver therefore serves as well. This is
+the concomitant form of the square-root lasso (Ndiaye, Fercoq, Gramfort, Leclère and Salmon, 2017),
+with the covariance updates of Friedman, Hastie and Tibshirani (2010). The rows come in random
+order, since on equally correlated features a fixed order needs far more epochs.
 """
 
 import math
@@ -21,18 +22,18 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.fast_solver import MAX_STEP_COST, FastSolver, Progress, clipped
 from cmrlab.solvers.fast.group_lasso import group_lasso
 
-# A step makes twice as many epochs as the last, since each has to gather its momentum anew.
-FIRST_EPOCHS = 64
-MAX_EPOCHS = 512
+FIRST_EPOCHS = 64  # each later step makes twice as many, since a step restarts the momentum
+MAX_EPOCHS = 512  # in one step
 MAX_BUDGETS = 2  # a step makes no more epochs than this multiple of the budget
 ORDERS = 32  # random orders of the rows, which are used in turn
-LOOP_COST = 3  # of a multiplication in a compiled loop
-ROW_COST = 600  # of updating a row
-ENTRY_COST = 100  # of each of its entries
-POWER_COST = 2000  # of an entry, if p is not 1, 2 or ∞
-MIN_SIGMA = 1e-7, 1e-100  # of ‖Y_k‖, and outright: an update divides by σ_k
-VANISHED = 1e-6  # of ‖Y_k‖; coordinate descent cannot leave the kink at a zero residual
-MIN_MOVE = 1e-15  # below this, a move is rounding
+LOOP_COST = 3  # the cost of a multiplication in a compiled loop
+ROW_COST = 600  # the fixed cost of updating a row
+ENTRY_COST = 100  # the cost of each of its entries, for p = 1, 2 or ∞
+POWER_COST = 2000  # the cost of each entry for any other p
+MIN_SIGMA = 1e-7  # an update divides by σ_k, so that is kept above this share of ‖Y_k‖
+TINY_SIGMA = 1e-100  # the same for a response that is zero
+VANISHED = 1e-6  # a residual below this share of ‖Y_k‖ is at the kink, where the method stalls
+MIN_MOVE = 1e-15  # a smaller move is rounding
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +43,7 @@ class CoordinateDescent(FastSolver):
     It stalls on nearly dependent features, and where a residual vanishes.
     """
 
-    budget: int = 256  # epochs for a tenfold fall of the duality gap
+    budget: int = 256  # the epochs allowed for a tenfold fall of the duality gap
 
     @staticmethod
     def cost_of_epoch(problem: Problem, n_active: int) -> float:
@@ -50,7 +51,7 @@ class CoordinateDescent(FastSolver):
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
         point, progress = start, Progress(start, self.budget)
-        target = self.goal.aim or self.goal.tol  # the gap is looked at once no move is larger
+        target = self.goal.aim or self.goal.tol  # epochs go on until no move is larger
         gram, vanished = GramEpochs(problem), VANISHED * problem.start.norms
         max_count = clipped(
             MAX_STEP_COST / 10 / self.cost_of_epoch(problem, problem.d), 1, MAX_EPOCHS
@@ -82,7 +83,7 @@ class GramEpochs:
 
         sigma, self.p = group_lasso(problem)
         self.kernel, self.gram, self.is_calibrated = gram_epochs, problem.design.gram, sigma is None
-        least = MIN_SIGMA[0] * problem.start.norms + MIN_SIGMA[1]
+        least = MIN_SIGMA * problem.start.norms + TINY_SIGMA
         self.least_sigma = least if sigma is None else sigma
 
     def run(self, B: Array, C: Array, r2: Array, lam: float, target: float, count: int) -> float:

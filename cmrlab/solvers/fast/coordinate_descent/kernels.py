@@ -1,7 +1,8 @@
-"""Row by row, minimise  Σ_k ‖M_k‖²/(2σ_k) + λ‖B‖₁,ₚ,  where M is Y − XB, or a shift of it.
+"""Block coordinate descent on  Σ_k ‖M_k‖²/(2σ_k) + λ‖B‖₁,ₚ,  where M is Y − XB or a shift of it.
 
-There is a sweep for each way to hold X. They change B and their form of M in place, and return the
-largest move of a row's gradient, over λ. `a` holds the ‖X_j‖², and `weight` the 1/σ_k.
+There is a kernel for each way to hold X. Each changes B and its form of M in place, and returns the
+largest move: the change that an update made in its own row's gradient, divided by λ. `a` holds the
+‖X_j‖², and `weight` the 1/σ_k. Tseng (2001) gives the method for a separable penalty.
 """
 
 from typing import Any
@@ -11,17 +12,17 @@ import numpy as np
 from cmrlab.model.inputs import Array, Indices
 from cmrlab.solvers.fast.compiler import helper, kernel
 
-# Easy problems are done in three sweeps. On the rest, longer steps save a third of the sweeps, and
-# any factor below 2 still descends.
-UNRELAXED_EPOCHS, OVER_RELAXATION = 3, 1.5
-# On collinear features momentum needs 3 to 10 times fewer sweeps, and on easy ones twice as many.
-# So it waits until the moves keep more than the share SLOW_RATE from one full sweep to the next. It
-# also magnifies the noise of the random order, which shorter steps damp.
-SLOW_RATE, UNDER_RELAXATION = 0.3, 0.85
-FULL_EVERY = 5  # sweeps; those between pass over the rows that stayed at zero
-# A root is found once a step is below this share. Its error is then the square of that, and it
-# vanishes as the sweeps settle, since each search starts from the old row.
-ROOT_TOL, MAX_ROOT_STEPS = 1e-3, 50
+UNRELAXED_EPOCHS = 3  # easy problems are done in this many
+OVER_RELAXATION = 1.5  # this saves a third of the later epochs; any factor below 2 still descends
+# Momentum needs 3 to 10 times fewer epochs on collinear features, but twice as many on easy ones.
+# So it starts once the largest move keeps more than this share from one full epoch to the next.
+SLOW_RATE = 0.3
+UNDER_RELAXATION = 0.85  # this damps the noise of the random order, which momentum magnifies
+FULL_EVERY = 5  # the epochs between two full ones skip the rows that did not move
+# Newton's method for a row ends at this relative step, and its error is then the square of that.
+# The error vanishes as the epochs converge, since each search starts from the old row.
+ROOT_TOL = 1e-3
+MAX_ROOT_STEPS = 50
 
 
 @kernel
@@ -37,15 +38,16 @@ def gram_epochs(
     orders: Indices,
     count: int,
 ) -> float:
-    """Up to `count` sweeps, in these orders by turns, until none moves by more than target.
+    """Run up to `count` epochs, in these orders by turns, until no move exceeds `target`.
 
-    C is RᵀX. Before each sweep, σ_k becomes the root of r2_k = ‖R_k‖², or least_sigma if that is
-    more. Once progress is slow, each starts from Nesterov's extrapolation of the last two.
+    C is RᵀX. Before each epoch, σ_k becomes the root of r2_k = ‖R_k‖², or least_sigma if that is
+    more. Once progress is slow, each epoch starts from the extrapolation of Nesterov (1983), which
+    is restarted when it points uphill (O'Donoghue and Candès, 2015).
     """
     (d, m), move, earlier_move = B.shape, np.inf, np.inf
     c, change, work, weight = np.empty(m), np.empty(m), np.empty(m), np.empty(m)
     B_old, C_old, is_active = np.empty((d, m)), np.empty((m, d)), np.ones(d, np.bool_)
-    is_slow, t = False, 0  # t counts the sweeps since the momentum last pointed uphill
+    is_slow, t = False, 0  # t counts the epochs since the momentum was last restarted
     for epoch in range(count):
         if epoch % FULL_EVERY == 0 and epoch:
             is_slow, earlier_move = is_slow or move > SLOW_RATE * earlier_move, move
@@ -83,7 +85,7 @@ def gram_epochs(
 
 @helper
 def _extrapolate(B: Array, C: Array, r2: Array, B_old: Array, C_old: Array, beta: float) -> None:
-    """Go on by this share of the way from B_old to B. The old arrays take the present values."""
+    """Move B to B + β·(B − B_old), with C and r2 to match. The old arrays get the values before."""
     for k in range(len(C)):
         rise = 0.0
         for j in range(len(B)):
@@ -99,7 +101,7 @@ def _extrapolate(B: Array, C: Array, r2: Array, B_old: Array, C_old: Array, beta
 def dense_epoch(
     XT: Array, MT: Array, B: Array, a: Array, weight: Array, lam: float, p: float, order: Indices
 ) -> float:
-    """One sweep, given the transposes of X and M.
+    """Run one epoch, given the transposes of X and M.
 
     Reading M is what takes the time, so four rows share one pass for their c and one for their
     changes. In between, each row corrects the c of those that follow it.
@@ -139,7 +141,7 @@ def dense_epoch(
 def sparse_epoch(
     S: Any, M: Array, B: Array, a: Array, weight: Array, lam: float, p: float, order: Indices
 ) -> float:
-    """One sweep, given a SparseDesign's compressed columns, t and u."""
+    """Run one epoch for X = S − u·tᵀ, given the compressed columns of S, then t and u."""
     starts, samples, entries, t, u = S
     (n, m), move = M.shape, 0.0
     c, change, work = np.empty(m), np.empty(m), np.empty(m)
@@ -147,7 +149,7 @@ def sparse_epoch(
     for i in range(n):
         for k in range(m):
             along[k] += u[i] * M[i, k]
-    for j in order:  # the dense part of each update, u·owed, is added at the end
+    for j in order:  # the dense part of each update, u·deferred, is added at the end
         for k in range(m):
             c[k] = t[j] * (deferred[k] - along[k])
         for at in range(starts[j], starts[j + 1]):
@@ -217,9 +219,10 @@ def _update_row(
 
 @helper
 def _prox_2_norm(g: Array, a: float, weight: Array, lam: float, t: float) -> None:
-    """b_k = g_k·t/(h_k·t + λ), where t = ‖b‖₂ solves φ(t) = Σ g_k²/(h_k·t + λ)² = 1.
+    """Set b_k = g_k·t/(h_k·t + λ), where t = ‖b‖₂ solves φ(t) = Σ g_k²/(h_k·t + λ)² = 1.
 
     1/√φ is concave and nearly linear, so Newton's method on it takes a step or two from the old t.
+    This is the secular equation of a trust-region step (Moré and Sorensen, 1983).
     """
     for _ in range(MAX_ROOT_STEPS):
         phi = slope = 0.0
@@ -238,9 +241,9 @@ def _prox_2_norm(g: Array, a: float, weight: Array, lam: float, t: float) -> Non
 
 @helper
 def _prox_max_norm(g: Array, a: float, weight: Array, lam: float) -> None:
-    """b is g/h, cut at the level t that solves Σ (|g_k| − h_k·t)₊ = λ.
+    """Set b to g/h, capped at the level t that solves Σ (|g_k| − h_k·t)₊ = λ.
 
-    Newton's method is exact once it has found which entries are cut.
+    Newton's method is exact once it has found which entries are capped.
     """
     t = 0.0
     for _ in range(len(g) + 1):
@@ -301,7 +304,7 @@ def _prox_p_norm(g: Array, a: float, weight: Array, lam: float, p: float, y: Arr
 
 @helper
 def _solve_entry(g: float, ht: float, lam: float, p: float, y: float) -> tuple[float, float]:
-    """x and z with ht·x + λ·z = g, by Newton's method from y. Neither term can exceed g."""
+    """Solve ht·x + λ·z = g with z = x^(p−1), by Newton's method from y. Neither term exceeds g."""
     linear, curved, power = (ht, lam, p - 1) if p > 2 else (lam, ht, 1 / (p - 1))
     y, y_power = min(y, g / linear) if y > 0 else g / linear, 0.0
     for _ in range(MAX_ROOT_STEPS if y > 0 else 0):

@@ -20,22 +20,22 @@ from cmrlab.solvers.reductions.rows import SomeRows
 from cmrlab.solvers.step_sizes import default_prox_step
 
 NEARLY_ACTIVE = 0.9  # the KKT ratio from which a row is updated
-MIN_SHARE = 0.75  # of the chosen rows must be nearly active, or they are chosen again
-EPOCHS_PER_ROUND = 10  # epochs between two changes of μ
+MIN_SHARE = 0.75  # the rows are chosen again once a smaller share of them is nearly active
+EPOCHS_PER_ROUND = 10  # μ changes after each round
 MAX_CHANGE = 5  # the largest factor of such a change
-ADAPTIVE_ROUNDS = 20  # after so many, the changes die away
+ADAPTIVE_ROUNDS = 20  # after so many rounds, the changes die away
 
 
 @dataclass(frozen=True, kw_only=True)
 class MethodOfMultipliers(FastSolver):
-    """For the constraint R = Y − XB, with a single epoch for each of its B-steps.
+    """An augmented Lagrangian method for R = Y − XB, whose every B-step is a single epoch.
 
     Minimising over R leaves the smoothed loss f_μ of M = Y − XB + μU, whose gradient is the next U.
     With a large μ there is no kink for coordinate descent to stall at, and yet no bias. Each
     response has its own μ. Convergence with one epoch is observed, not proved.
     """
 
-    budget: int = 256  # epochs for a tenfold fall of the duality gap
+    budget: int = 256  # the epochs allowed for a tenfold fall of the duality gap
 
     @staticmethod
     def cost_of_epoch(problem: Problem, n_active: int) -> float:
@@ -67,7 +67,7 @@ class MethodOfMultipliers(FastSolver):
             progress.record(point, columns.epochs)
 
             # Move μ towards the ratio of the primal move to the dual one: at first halfway, in
-            # logarithm, and later ever less, or the changes might never let it settle.
+            # logarithm, and later ever less, or the changes might prevent convergence.
             moves = column_norms(columns.reduced.column_norms[:, None] * (B - B_old))
             ratio = divide(moves, column_norms(U - U_old))
             factor = np.where(ratio > 0, ratio / mu, 1).clip(MAX_CHANGE**-2, MAX_CHANGE**2)
@@ -102,7 +102,7 @@ class _Columns(SomeRows):
         return bool(is_whole and np.count_nonzero(own > NEARLY_ACTIVE) >= MIN_SHARE * len(own))
 
     def epoch(self, M: Array, B: Array, weight: Array, order: Indices) -> Array:
-        """Changes B, and returns the new M."""
+        """Run one epoch, which changes B in place, and return the new M."""
         from cmrlab.solvers.fast.coordinate_descent import kernels
 
         rest = B, self.squares, weight, *self.settings, order
@@ -118,7 +118,7 @@ class _Columns(SomeRows):
 
     @cached_property
     def _sparse_parts(self) -> Any:
-        """X = S − u·tᵀ. SciPy's indices come in two widths, and a kernel takes one."""
+        """X as S − u·tᵀ. The indices are cast, as SciPy has two types and a kernel takes one."""
         X, S = self.X, self.X.matrix
         u, t = np.zeros(X.shape[0]), np.zeros(X.shape[1])
         if isinstance(X, Projected):  # a sparse X is only ever centred, along one direction

@@ -6,7 +6,7 @@ from cmrlab.model.inputs import Array, Indices, Mask
 from cmrlab.solvers.fast.compiler import helper, kernel
 
 DEPENDENT = 1e-9  # a column with no more than this share outside the support's span stays out
-FITTED = 1e-13  # of ‖y‖: a residual this short is rounding
+FITTED = 1e-13  # a residual below this share of ‖y‖ is rounding
 
 
 @kernel
@@ -22,7 +22,7 @@ def follow(
     mu: float,
     max_kinks: int,
 ) -> tuple[int, float, bool, Array, Array]:
-    """Lower μ, with X_A = Q·T on the `size` columns in `support`, all of which change in place.
+    """Lower μ along the path, and update the support and its QR factors X_A = Q·T in place.
 
     Returns the new size and μ, whether the end was reached, and the b and U at that μ.
     """
@@ -131,7 +131,7 @@ def _norm(v: Array) -> float:
 
 @helper
 def _project_out(QT: Array, i: int, v: Array) -> float:
-    """Take the part along Q_i out of v, and return its size."""
+    """Remove from v its component along Q_i, and return that component's coefficient."""
     along = 0.0
     for t in range(len(v)):
         along += QT[i, t] * v[t]
@@ -142,7 +142,10 @@ def _project_out(QT: Array, i: int, v: Array) -> float:
 
 @helper
 def _append(QT: Array, T: Array, size: int, XT: Array, j: int, v: Array) -> bool:
-    """Gram–Schmidt on a copy of X_j in v. Twice is enough."""
+    """Add column j to the QR factors, by Gram–Schmidt with reorthogonalisation (Björck, 1994).
+
+    Returns False if the column depends on the others. v is scratch space.
+    """
     if size == len(T):
         return False
     for t in range(len(v)):
@@ -160,7 +163,7 @@ def _append(QT: Array, T: Array, size: int, XT: Array, j: int, v: Array) -> bool
 
 @helper
 def _delete(QT: Array, T: Array, size: int, column: int) -> None:
-    """Close the gap in T, and rotate pairs of rows until it is triangular again."""
+    """Delete a column from the QR factors, and make T triangular again by Givens rotations."""
     for i in range(size + 1):
         for j in range(max(column, i - 1), size):
             T[i, j] = T[i, j + 1]

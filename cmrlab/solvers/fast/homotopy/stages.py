@@ -4,6 +4,9 @@ Divide X by λ. The minimiser of ½‖y − Xb‖² + μ‖b‖₁ is piecewise 
 signs s its residual is r + μu, where r is that of least squares and u = X_A(X_AᵀX_A)⁻¹s. It solves
 the calibrated problem once that residual has length μ, which is at μ = ‖r‖/√(1 − ‖u‖²), and the
 squared one at μ = σ. Either way, the residual over μ is the optimal U.
+
+The homotopy is that of Osborne, Presnell and Turlach (2000), also known as LARS with the lasso
+modification (Efron, Hastie, Johnstone and Tibshirani, 2004).
 """
 
 import math
@@ -19,17 +22,21 @@ from cmrlab.model.problem import Problem
 from cmrlab.solvers.fast.fast_solver import MAX_KERNEL_COST, PYTHON_OVERHEAD, FastSolver
 from cmrlab.solvers.fast.normalised import Normalised
 
-MIN_KINKS, KINKS_PER_SAMPLE = 16, 1 / 8  # in one stage
-CANDIDATES = 8  # for each kink of a stage
+KINKS_PER_SAMPLE = 1 / 8  # a stage passes this many kinks of the path for each sample
+MIN_KINKS = 16  # in one stage
+CANDIDATES = 8  # the columns that a stage considers, for each of its kinks
 MAX_KINKS_PER_SAMPLE = 50  # a path has about two; more means that ties have made it cycle
-ROUNDING = 1e-11  # of a KKT ratio
+ROUNDING = 1e-11  # a KKT ratio may exceed 1 by this much
 
 
 @dataclass(frozen=True, kw_only=True)
 class Homotopy(FastSolver):
     @staticmethod
     def cost_of_digit(problem: Problem, active: int) -> float:
-        """An eighth of the whole path's cost; infinite if its factors would be too large."""
+        """The cost of a tenfold fall of the gap, taken as an eighth of the whole path's.
+
+        It is infinite if the factors would be too large.
+        """
         rank, size = min(problem.n, problem.d), min(problem.n, problem.d, 2 * active + 10)
         if 4 * rank * rank > MAX_DENSE_ENTRIES:
             return math.inf
@@ -49,9 +56,9 @@ class Homotopy(FastSolver):
 
 
 def _stages(normalised: Normalised, y: Array, sigma: float) -> Iterator[tuple[Array, Array]]:
-    """b and U along the path. A stage looks only at the columns that were nearest to entering.
+    """Yield b and U after each stage, which considers only the columns nearest to entering.
 
-    If another has entered by its end, it is run again with that one.
+    If another column violates its KKT condition at the stage's end, the stage is run again with it.
     """
     from cmrlab.solvers.fast.homotopy.kernel import follow
 

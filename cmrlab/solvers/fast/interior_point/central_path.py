@@ -1,8 +1,11 @@
-"""Mehrotra's predictor-corrector method, for every p. It takes some 15 to 35 steps, whatever X is.
+"""The predictor–corrector method of Mehrotra (1992). It takes 15 to 35 steps, whatever X is.
 
 With X divided by λ, the optimum has  XB + R = Y  and  G = XᵀU,  where each row of G lies in the
 unit q-ball, with the multiplier B_j·, and each column of U in the unit 2-ball, with the multiplier
 R_k. The cones give dB and dR in terms of dG and dU, which leaves one linear system.
+
+Short steps are lengthened by the centrality correctors of Gondzio (1996). A path's `gap` is its
+complementarity gap: the sum of the products of the slacks and their multipliers.
 """
 
 import math
@@ -35,44 +38,44 @@ from cmrlab.solvers.fast.interior_point.refit import refit
 from cmrlab.solvers.fast.normalised import Normalised
 from cmrlab.solvers.goal import Goal
 
-MAX_STEPS, MIN_STEP, MIN_GAP = 80, 1e-6, 1e-14
-MAX_IDLE_STEPS = 5  # once the path is within tol, steps that do not halve the certified gap
+MAX_STEPS = 80
+MIN_STEP = 1e-6  # a shorter step ends the run
+MIN_GAP = 1e-14  # so does a smaller relative gap
+MAX_IDLE_STEPS = 5  # once the gap is within tol, the steps that may fail to halve the certified one
 ENTRY_COST = 5000  # the cost of the cones, for each entry of B
-RESIDUAL_SHARE = 0.3  # the products must not run ahead of what else is wrong in the cones
-TO_BOUNDARY = 0.99
-MAX_CENTRING = 0.1  # of the gap, however short the predictor was: the correctors make up for it
-ACCURACY, MAX_REFINEMENTS = (
-    1e-2,
-    3,
-)  # of the gap: what a step's equations may leave unsolved; tries at that
-# A step below GOOD_STEP is corrected towards one that is longer by STEP_INCREASE. That saves one
-# step in four.
-GOOD_STEP, STEP_INCREASE, MAX_CORRECTORS = 0.9, 0.5, 3
-FIRST_GAP = 1.0  # of the objective at B = 0, for the losses; the rows have their share beside it
-LOSS_SHARE = 0.3  # of the rows' part of the gap: a loss that is held to less cuts every step short
-MIN_TARGET = 0.01  # of tol: aiming below it at once would lose digits for nothing
-VANISHING_RATE = (
-    -0.5
-)  # a multiplier that the predictor cuts by more than this share is heading for zero
-LARGE_MULTIPLIER = (
-    10  # times √gap, of the mean: one that still has this size is a twin's, and must stay
-)
-REFIT_FROM = 10  # times tol
+FIRST_GAP = 1.0  # the loss's part of the first gap, relative to the objective at B = 0
+LOSS_SHARE = 0.3  # the loss's part over the rows' part; a smaller one would cut every step short
+TO_BOUNDARY = 0.99  # the fraction of the way to the boundary that a step may go
 
-# A wide X is worked on a changing set of rows, if one step on all of them would cost this much.
-WIDE, COSTLY = 3, 1e8
-SPARE_ROWS, GROWTH, MAX_DROPS = 10, 0.5, 2
+MAX_CENTRING = 0.1  # the largest centring parameter; the correctors make up for a short predictor
+RESIDUAL_SHARE = 0.3  # the target gap stays above this share of the dual residual
+MIN_TARGET = 0.01  # it also stays above this share of tol, as a lower one only costs accuracy
+ACCURACY = 1e-2  # the residual that the Newton equations may keep, as a share of the gap
+MAX_REFINEMENTS = 3  # passes of iterative refinement to reach that
 
-Step = tuple[
-    Direction, Direction, float
-]  # of the rows, of the losses, and the multiple that stays inside
+GOOD_STEP = 0.9  # a shorter step gets Gondzio's correctors, which save one step in four
+STEP_INCREASE = 0.5  # each corrector tries for a step that is longer by this much
+MAX_CORRECTORS = 3
+
+VANISHING_RATE = -0.5  # a row counts as zero if the predictor's dt/t is below this
+LARGE_MULTIPLIER = 10  # a row stays if t exceeds this times √gap times the mean, as duplicates do
+REFIT_FROM = 10  # within this multiple of tol, the non-zero rows are refitted
+
+WIDE = 3  # with more features than this per sample, the method keeps a working set of rows
+COSTLY = 1e8  # it does so only if a step on all the rows would cost this much
+SPARE_ROWS = 10  # the first set has this many rows more than there are samples
+GROWTH = 0.5  # the largest share by which the set grows in one step
+MAX_DROPS = 2  # a row that has been dropped this often stays in the set
+
+# The directions of the rows and of the losses, and the longest step that stays in the cones.
+Step = tuple[Direction, Direction, float]
 
 
 @dataclass(frozen=True, kw_only=True)
 class InteriorPoint(FastSolver):
     @staticmethod
     def cost_of_digit(problem: Problem, active: int) -> float:
-        """Of three steps; infinite if its matrices would be too large."""
+        """The cost of a tenfold fall of the gap, in three steps; infinite if X is too large."""
         m, r = problem.m, min(problem.n, problem.d)
         w = min(problem.d, max(2 * active, WIDE * r))
         if m * r * r > MAX_DENSE_ENTRIES or r * w * (r + w) > MAX_STEP_COST:
@@ -87,7 +90,7 @@ class InteriorPoint(FastSolver):
             first_rows = np.argsort(-start.dual.kkt_ratios)[: n + SPARE_ROWS]
             path = _CentralPath(normalised, first_rows, self.goal)
             yield from path.follow(drops)
-            rows, drops[:] = path.rows, MAX_DROPS  # it lost its way, so begin again and drop none
+            rows, drops[:] = path.rows, MAX_DROPS  # that failed, so restart and drop no row
         yield from _CentralPath(normalised, rows, self.goal).follow(drops)
 
 
@@ -105,11 +108,11 @@ class _CentralPath:
             self.losses = Quadratic(np.zeros((m, n)), sigma / self.scale)
             mu *= float(np.sum(self.Y**2 / sigma)) * self.scale / m
         self.penalties = centred(self.q, zero, mu / self.weight)
-        self.needs_qr = False  # once the equations have been hard to solve
+        self.needs_qr = False  # set once iterative refinement has failed
 
     @property
     def count(self) -> float:
-        """Of the products of a slack and a multiplier, each by its weight."""
+        """The weighted number of complementarity products, which is the gap over μ."""
         return self.degree * len(self.rows) + self.weight * self.losses.degree * len(self.losses.g)
 
     @property
@@ -124,15 +127,12 @@ class _CentralPath:
         least_gap, idle_steps = math.inf, 0
         with suppress(np.linalg.LinAlgError, TooExpensive):
             for _ in range(MAX_STEPS):
-                X, gap, tol = (
-                    self.normalised.columns(self.rows),
-                    self.gap,
-                    self.goal.tol * self.value,
-                )
+                X = self.normalised.columns(self.rows)
+                gap, tol = self.gap, self.goal.tol * self.value
                 rows, losses = (Linearised(*x.linearised()) for x in (self.penalties, self.losses))
                 equations = NormalEquations(X, rows, losses, self.goal, self.needs_qr)
 
-                # The predictor aims at a gap of 0. How near it gets says how far to aim.
+                # The affine-scaling predictor has μ = 0. Its progress sets the corrector's μ.
                 affine_rhs = self.penalties.rhs(0, None), self.losses.rhs(0, None)
                 row_step, loss_step, alpha = self._step(equations, *affine_rhs)
                 if not (alpha := min(alpha, 1)) > 0:
@@ -164,16 +164,15 @@ class _CentralPath:
     def _corrector(
         self, equations: NormalEquations, mu: float, row_step: Direction, loss_step: Direction
     ) -> Step:
-        """The step to the path's point for mu, given the predictor's moves."""
+        """Mehrotra's corrector towards mu, given the predictor, and then Gondzio's."""
         loss_rhs = self.losses.rhs(mu * self.weight, loss_step)
         step = self._step(equations, self.penalties.rhs(mu, row_step), loss_rhs)
         for _ in range(MAX_CORRECTORS):
             row_step, loss_step, alpha = step
             if alpha > GOOD_STEP:
                 break
-            if (
-                row_rhs := self.penalties.corrected_rhs(mu, row_step, min(alpha + STEP_INCREASE, 1))
-            ) is None:
+            longer = min(alpha + STEP_INCREASE, 1)
+            if (row_rhs := self.penalties.corrected_rhs(mu, row_step, longer)) is None:
                 break
             if not (trial := self._step(equations, row_rhs, loss_rhs))[2] > alpha:
                 break
@@ -181,11 +180,11 @@ class _CentralPath:
         return step
 
     def _step(self, equations: NormalEquations, row_rhs: Array, loss_rhs: Array) -> Step:
-        """Newton's step for the cones' last aims."""
+        """The Newton direction for these right-hand sides c, and the longest step along it."""
         X, rows, losses = equations.X, self.penalties, self.losses
-        dG = product(X.T, losses.g.T) - rows.g  # G follows XᵀU only in the end
+        dG = product(X.T, losses.g.T) - rows.g  # the iterates need not have G = XᵀU
         dU, accuracy = np.zeros_like(self.Y), ACCURACY * min(self.gap, self.value)
-        # dB magnifies the rounding in XᵀdU. A further pass mends that, as it only adds to dG.
+        # dB magnifies the rounding in XᵀdU. Iterative refinement removes that, as it adds to dG.
         for _ in range(MAX_REFINEMENTS):
             B = rows.b + row_rhs + equations.rows(dG)
             R = losses.b + loss_rhs + equations.losses(dU.T)
@@ -201,15 +200,15 @@ class _CentralPath:
     def _answer(
         self, equations: NormalEquations, row_step: Direction, loss_step: Direction, alpha: float
     ) -> Certificate:
-        """The predicted point, with exact zeros. Near the end, the rest makes up for those."""
+        """The predicted point with its vanishing rows set to zero, and near the end refitted."""
         t, share, tol = self.penalties.t, self.gap / self.value, self.goal.tol
-        stays = (row_step[2] > VANISHING_RATE * t) | (
-            t > LARGE_MULTIPLIER * math.sqrt(share) * t.mean()
-        )
+        is_large = t > LARGE_MULTIPLIER * math.sqrt(share) * t.mean()
+        stays = (row_step[2] > VANISHING_RATE * t) | is_large
         values = stays * (self.penalties.b + alpha * row_step[1])
         U, R = (self.losses.g + alpha * loss_step[0]).T, (self.losses.b + alpha * loss_step[1]).T
         if share < REFIT_FROM * tol:
-            # Newton's own weights would magnify rounding between near twins. Their roots do not.
+            # Newton's own weights would magnify rounding between near-duplicate columns, but their
+            # square roots do not.
             D, v = equations.rows
             values = refit(equations.X, values, stays * np.sqrt(D + v**2), self.Y - R)
         B = np.zeros((self.normalised.problem.d, values.shape[1]))
@@ -217,12 +216,9 @@ class _CentralPath:
         return self.normalised.certificate(B, U)
 
     def _exchange_rows(self, drops: Array) -> None:
-        """Drop rows whose slack is far more than U has left to move, and take in violators."""
-        G, share, mu = (
-            self.normalised.correlations(self.losses.g.T),
-            self.gap / self.value,
-            self.gap / self.count,
-        )
+        """Drop rows whose slack far exceeds U's distance from the optimum, and add violators."""
+        G = self.normalised.correlations(self.losses.g.T)
+        share, mu = self.gap / self.value, self.gap / self.count
         ratios, t = row_norms(G, self.q), self.penalties.t.max(axis=1)
         dual_distance = 1.5 * math.sqrt(share * max(share, 2.5 * ratios.std()))
         inactive = 1 - ratios[self.rows] > np.maximum(t / t.mean(), dual_distance)

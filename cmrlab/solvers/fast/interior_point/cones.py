@@ -5,7 +5,7 @@ every product of a slack and its multiplier is μ, reduce to
 
     db = c + (diag D + vvᵀ) dg,
 
-where only c depends on the μ that is aimed at. The rest of a step follows from dg.
+where only the right-hand side c depends on the target μ. The rest of a step follows from dg.
 """
 
 import math
@@ -17,45 +17,45 @@ import numpy as np
 from cmrlab.model.inputs import Array, Mask
 from cmrlab.model.norms import row_norms
 
-Direction = tuple[Array, ...]  # a step: dg, db, dt, and then those of any further variables
+Direction = tuple[Array, ...]  # dg, db, dt, and then those of any further variables
 
-NEIGHBOURHOOD = 3  # a product within this factor of μ needs no correction
+NEIGHBOURHOOD = 3  # a complementarity product within this factor of μ needs no correction
 
 
 class Cones(ABC):
     g: Array
     b: Array
     t: Array  # at least ‖b‖_p
-    degree: int  # the number of products in one row
+    degree: int  # the number of complementarity products in one row
     dual_residual = 0.0  # a part of the gap that the products do not show
     state: tuple[Array, ...]  # the arguments of `rebuilt`
 
     @abstractmethod
     def linearised(self) -> tuple[Array, Array]:
-        """D and v."""
+        """Linearise at the present point, and return D and v."""
 
     @abstractmethod
     def rhs(self, mu: float, predicted: Direction | None) -> Array:
-        """c. A predicted step supplies the products' second-order terms; with none, μ is 0."""
+        """Return c for this μ. The predictor, if given, supplies the second-order terms."""
 
     def corrected_rhs(self, mu: float, direction: Direction, alpha: float) -> Array | None:
-        """Gondzio's c: the last aim, plus a pull on the products that α·move leaves far from μ.
+        """Add Gondzio's correction to the last c, for the products that α leaves far from μ.
 
-        None where steps are long enough without it.
+        None means that steps in these cones are long enough without it.
         """
         return None
 
     @abstractmethod
     def direction(self, dg: Array) -> Direction:
-        """The whole step for the last aim."""
+        """The whole Newton direction, given dg and the last c."""
 
     @abstractmethod
     def max_step(self, direction: Direction) -> float:
-        """The multiple of the step that reaches the boundary."""
+        """The step length at which the direction reaches the boundary."""
 
     @abstractmethod
     def complementarity(self, direction: Direction | None = None, alpha: float = 0) -> float:
-        """Their sum, here or after a part of a step."""
+        """The sum of the products of slacks and multipliers, here or after a step of α."""
 
     def stepped(self, direction: Direction, alpha: float) -> Self:
         return self.rebuilt(*(A + alpha * dA for A, dA in zip(self.state, direction, strict=True)))
@@ -65,7 +65,7 @@ class Cones(ABC):
 
     @property
     def value(self) -> float:
-        """Their part of the objective."""
+        """These cones' part of the primal objective."""
         return float(self.t.sum())
 
     def kept(self, rows: Mask) -> Self:
@@ -87,14 +87,14 @@ def _dot(A: Array, B: Array) -> Array:
 
 
 def _both_signs(plus: Array, minus: Array) -> Array:
-    """Along a middle axis, and by columns like the rest, since NumPy is slow on short rows."""
+    """Stack the two along a middle axis, in column order since NumPy is slow on short rows."""
     return np.array([plus.T, minus.T]).transpose(2, 0, 1)
 
 
 class SecondOrderCones(Cones):
-    """q = 2: second-order cones s = (1, g) and x = (t, −b), under Nesterov and Todd's scaling.
+    """For q = 2, the cones s = (1, g) and x = (t, −b), with the Nesterov–Todd scaling (1997).
 
-    That is the symmetric W, given by η and (w₀, w), for which W s = W⁻¹x = (ℓ₀, ℓ).
+    That scaling is the symmetric W, given by η and (w₀, w), for which W s = W⁻¹x = (ℓ₀, ℓ).
     """
 
     degree = 1
@@ -161,7 +161,7 @@ class SecondOrderCones(Cones):
 
 
 class Intervals(SecondOrderCones):
-    """q = ∞: every entry is a round cone of its own."""
+    """For q = ∞, every entry is a second-order cone of its own."""
 
     dot = staticmethod(np.multiply)
 
@@ -175,7 +175,7 @@ class Intervals(SecondOrderCones):
 
 
 class QNormBalls(Cones):
-    """Any other q, as |g| ≤ a with Σa^q ≤ 1.
+    """For any other q, the ball is written as |g| ≤ a with Σa^q ≤ 1.
 
     The slacks s₊ = a − g, s₋ = a + g and s₀ = (1 − Σa^q)/q have the multipliers z₊, z₋ and t. Then
     b = z₊ − z₋, and the optimum has z₊ + z₋ = t·ω, where ω = a^(q−1).
@@ -227,23 +227,18 @@ class QNormBalls(Cones):
         return self.direction(np.zeros_like(self.g))[1]
 
     def corrected_rhs(self, mu: float, direction: Direction, alpha: float) -> Array:
-        def correction(complementarity: Array) -> Array:
-            return np.maximum(
-                complementarity.clip(mu / NEIGHBOURHOOD, mu * NEIGHBOURHOOD) - complementarity,
-                -mu * NEIGHBOURHOOD,
-            )
+        def correction(products: Array) -> Array:
+            low, high = mu / NEIGHBOURHOOD, mu * NEIGHBOURHOOD
+            return np.maximum(products.clip(low, high) - products, -high)
 
         t, s, z, s0 = self._after(direction, alpha)
-        self.r, self.r0 = (
-            self.r + correction(s * z) / self.s,
-            self.r0 + correction(s0 * t) / self.s0,
-        )
+        self.r = self.r + correction(s * z) / self.s
+        self.r0 = self.r0 + correction(s0 * t) / self.s0
         return self.direction(np.zeros_like(self.g))[1]
 
     def direction(self, dg: Array) -> Direction:
-        da_free = (
-            self.r[:, 0] + self.r[:, 1] + self.stationarity + self.skew * dg
-        ) * self.inverse_pivot
+        da_free = self.r[:, 0] + self.r[:, 1] + self.stationarity + self.skew * dg
+        da_free *= self.inverse_pivot  # this is da if dt is 0
         dt = (self.r0 * self.s0 / self.t + _dot(self.omega, da_free)) / self.schur
         da = da_free - self.omega * self.inverse_pivot * dt
         ds = _both_signs(da - dg, da + dg)
@@ -259,7 +254,7 @@ class QNormBalls(Cones):
         return float((s * z).sum() + np.vdot(s0, t))
 
     def stepped(self, direction: Direction, alpha: float) -> Self:
-        """Where Σa^q has outrun its tangent, a and g shrink, and G = XᵀU takes that up."""
+        """Step, and scale a and g down if Σa^q exceeds its linearisation. Later steps restore G."""
         t, s, z, s0 = self._after(direction, alpha)
         return self.rebuilt(_within(s, self.q, 1 - self.q * s0), z, t)
 

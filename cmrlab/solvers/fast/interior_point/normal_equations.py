@@ -12,12 +12,11 @@ from cmrlab.solvers.goal import Goal
 
 # Woodbury's identity subtracts large numbers, unless D is raised by this share of v². Conjugate
 # gradients undo the damage. They need more steps for a larger share, and for a smaller one too.
-REGULARISATION, MAX_CG_STEPS = 1e-11, 25
-SINGLE_PRECISION_LIMIT = (
-    1e6  # while v²/D is below this, single precision leaves that subtraction a digit
-)
-SMALL_SYSTEM = 500  # unknowns: up to here one factorisation of everything is quick, and stabler
-BATCH = 2_000_000  # entries that are formed at a time, between two looks at the clock
+REGULARISATION = 1e-11
+MAX_CG_STEPS = 25
+SINGLE_PRECISION_LIMIT = 1e6  # while v²/D is below this, single precision suits the preconditioner
+SMALL_SYSTEM = 500  # up to this many unknowns, one factorisation of the whole is quick, and stabler
+BATCH = 2_000_000  # entries that are formed between two checks of the deadline
 
 
 class TooExpensive(Exception):
@@ -35,7 +34,7 @@ class Linearised(NamedTuple):
 
 
 class NormalEquations:
-    """X·rows(XᵀU) + losses(Uᵀ)ᵀ = A, for U.
+    """The equation X·rows(XᵀU) + losses(Uᵀ)ᵀ = A, in the unknown U.
 
     Its matrix has a block M_k for each response, plus ZZᵀ, where Z has a column for each row's v.
     """
@@ -43,15 +42,13 @@ class NormalEquations:
     def __init__(
         self, X: Array, rows: Linearised, losses: Linearised, goal: Goal, by_qr: bool
     ) -> None:
-        """`by_qr` asks for the slower factorisation that near-twin features need, if small."""
+        """`by_qr` asks for QR in a small system, which near-duplicate columns need."""
         self.X, self.rows, self.losses = X, rows, losses
         (n, w), m, is_coupled = X.shape, len(losses.D), bool(rows.v.any())
         self._directions: Array = np.zeros((0, n * m))
         self._images = self._directions
         self.inverse_factor: Array | None = None
-        self.capacitance_factor: Array | None = (
-            None  # the Cholesky factor of the capacitance matrix
-        )
+        self.capacitance_factor: Array | None = None  # for Woodbury's identity
         if is_coupled and n * m <= max(w, SMALL_SYSTEM) and (n * m) ** 2 * w <= MAX_STEP_COST:
             self._factorise_at_once(by_qr and n * m <= SMALL_SYSTEM)
         elif is_coupled and w**3 / 2 > MAX_STEP_COST:
@@ -72,7 +69,7 @@ class NormalEquations:
             )
 
     def _factorise_by_blocks(self, is_coupled: bool, goal: Goal, by_qr: bool) -> None:
-        """Each M_k⁻¹ = W_kᵀW_k, and for Woodbury's identity the capacitance I + Σ Z_kᵀM_k⁻¹Z_k."""
+        """Factorise each M_k⁻¹ = W_kᵀW_k, and Woodbury's capacitance matrix I + Σ Z_kᵀM_k⁻¹Z_k."""
         X, v = self.X, self.rows.v
         (n, w), m = X.shape, v.shape[1]
         self.W, step = np.empty((m, n, n)), max(BATCH // (n * max(n, w)), 1)
@@ -95,9 +92,10 @@ class NormalEquations:
             self.capacitance_factor = cholesky(capacitance)
 
     def solve(self, A: Array, accuracy: float) -> Array:
-        """By conjugate gradients, with the factorisation as their preconditioner.
+        """Solve by preconditioned conjugate gradients (Hestenes and Stiefel, 1952).
 
-        Its few poor directions are the same for every A, so those of earlier calls are kept.
+        The preconditioner is the factorisation. Its few poor directions are the same for every A,
+        so the search directions of earlier calls are kept.
         """
         best = U = self._precondition(A)
         R = A - self._times(U)
@@ -115,7 +113,7 @@ class NormalEquations:
         return best
 
     def _add_direction(self, P: Array) -> None:
-        """Conjugate to the others, and of length 1 in the matrix's own norm."""
+        """Keep P, made conjugate to the others and of length 1 in the matrix's own norm."""
         P = P - (self._images @ P.ravel() @ self._directions).reshape(P.shape)
         image = self._times(P)
         if (square := np.vdot(P, image)) > 0:
@@ -151,7 +149,7 @@ class NormalEquations:
 
 
 def _plus_blocks(A: Array, blocks: Array) -> Array:
-    """Add them along the diagonal, in place."""
+    """Add the blocks along the diagonal of A, in place."""
     m, n, _ = blocks.shape
     np.einsum("kikj->kij", A.reshape(m, n, m, n))[:] += blocks
     return A

@@ -1,11 +1,11 @@
-"""An interior point has no zeros. Once some rows are set to zero, the rest make up for them."""
+"""An interior point has no zeros. Once some rows are set to zero, the others are refitted."""
 
 import numpy as np
 
 from cmrlab.model.inputs import Array
 from cmrlab.solvers.fast.cholesky import cholesky, inverse
 
-RIDGE = 1e-15  # of the trace: any more would leave the differences between near twins unfitted
+RIDGE = 1e-15  # relative to the trace; more would leave differences of near-duplicates unfitted
 
 
 def refit(X: Array, B: Array, weights: Array, fit: Array) -> Array:
