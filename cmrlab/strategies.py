@@ -16,12 +16,12 @@ KINDS = hard_cases.KINDS
 
 
 def exponents() -> st.SearchStrategy[float]:
-    """p: the three with closed forms, and values in between."""
+    """Values of p: the three whose prox has a closed form, and some in between."""
     return st.sampled_from([2.0, 1.0, math.inf]) | st.sampled_from([1.5, 3.0, 1.01, math.pi, 100.0])
 
 
 def fractions() -> st.SearchStrategy[float]:
-    """lam/lambda_max: from 1e-3, the least at which convergence is promised, to just above 1."""
+    """Values of lam/lambda_max, from 1e-3, the least with promised convergence, to above 1."""
     return st.sampled_from(hard_cases.FRACTIONS)
 
 

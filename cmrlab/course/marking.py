@@ -142,13 +142,13 @@ def _answered(answer: Any) -> Any:
 
 
 def _call(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
-    """On copies, which it may overwrite. A division by zero shows in the result."""
+    """Call on copies, which the function may overwrite. A division by zero shows in the result."""
     with np.errstate(all="ignore"):
         return function(*deepcopy(list(arguments.values())))
 
 
 def _numbers(value: Any) -> np.ndarray | None:
-    """Without axes of length 1, so that a 1×1 matrix counts as a number."""
+    """The value as an array without axes of length 1, so that a 1×1 matrix counts as a number."""
     try:
         array = np.asarray(value)
         return None if value is None or array.dtype.kind in "US" else array.astype(float).squeeze()

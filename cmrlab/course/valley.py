@@ -1,6 +1,6 @@
 """A problem with two coefficients, on whose landscape a solver's path can be drawn.
 
-F(b) = |3 − b₁ − 1.5·b₂| + 0.8·(|b₁| + |b₂|). The loss has a crease where the residual is zero.
+F(b) = |3 − b₁ − 1.5·b₂| + 0.8·(|b₁| + |b₂|). The loss has a kink where the residual is zero.
 """
 
 from itertools import islice
@@ -20,7 +20,7 @@ B_HAT = np.array([[0], [Y / X2]])  # the second feature fits Y at the lower pena
 
 
 def smoothed_minimiser(mu: float) -> Array:
-    """B̃ leaves the residual r at which the loss's pull X2·r/μ equals λ."""
+    """B̃ leaves the residual r at which the correlation X2·r/μ equals λ."""
     return np.array([[0], [max(Y - LAM * mu / X2, 0) / X2]])
 
 

@@ -18,7 +18,7 @@ from cmrlab.model.inputs import Array
 COLOURS = "#000000", "#E69F00", "#0072B2", "#CC79A7", "#009E73", "#56B4E9", "#D55E00"
 DASHES = "-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)), (0, (2.5, 2.5))
 MARKERS = "osD^vP<X>*h"
-MARKER_GAP = 0.3  # along a curve, as a share of the axes' side
+MARKER_GAP = 0.3  # the spacing of markers along a curve, as a share of the axes' side
 MARGINS = 1.0  # inches, for a title and an axis
 LABEL_WIDTH = 32  # letters in a line of the legend
 
@@ -59,7 +59,7 @@ def style(place: int) -> dict[str, Any]:
 
 
 def staircases(ax: Axes, curves: Sequence[tuple[Array, Array]]) -> list[Line2D]:
-    """Step curves, on axes whose scales and limits have been set. A marker ends each.
+    """Draw step curves on axes whose scales and limits are set, with a marker at each end.
 
     Along the way their markers take turns, so curves that coincide all stay in sight.
     """
@@ -85,7 +85,7 @@ def _along(ax: Axes, x: Array, y: Array, head_start: float) -> Array:
 
 
 def legend_beside(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
-    """Outside the axes, where no curve can be."""
+    """Put the legend outside the axes, where it covers no curve."""
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}
     legend = ax.legend(handles, labels, frameon=False, handlelength=3, fontsize="small", **place)
     figure = cast(Figure, ax.get_figure(root=True))

@@ -1,4 +1,4 @@
-"""A gap or an error, against what it has cost."""
+"""A duality gap or an error, against what it has cost."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -18,12 +18,14 @@ from cmrlab.solvers.solution import Solution, Step
 
 COUNTS = {"iteration": "iterations", "products": "products with X"}
 TIMES = {"seconds": "seconds", "cpu_seconds": "CPU seconds"}
-GAP = "certified relative gap"
-HIGHEST = 1e3  # times the start: a curve that diverges must not flatten the others
+GAP = "relative duality gap"
+HIGHEST = 1e3  # the view ends at this multiple of the start, so divergence flattens nothing
 GUIDE_DASHES = "-", (0, (9, 3)), (0, (9, 2, 2, 2)), (0, (3, 3))
-PAGE_WIDTH, PANEL_HEIGHT = 7.0, 2.4  # in inches
+PAGE_WIDTH = 7.0  # inches
+PANEL_HEIGHT = 2.4  # inches
 PANELS_ACROSS = 3
-LETTERS_ACROSS, HANDLE = 105, 10  # the widths of the page and of a legend's sample, in letters
+LETTERS_ACROSS = 105  # the width of the page, in letters
+HANDLE = 10  # the width of a legend's sample, in letters
 
 
 class Curve(NamedTuple):
@@ -51,7 +53,7 @@ def convergence(
     tol: float | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The certified gap of each named trace, or solution run with trace=True."""
+    """Draw the duality gap of each named trace, or solution run with trace=True."""
     inputs.require_choice("against", against, ("seconds", "iteration"))
     if not isinstance(runs, Mapping):
         raise TypeError(f'runs must be a dict such as {{"admm": s}}, got {type(runs).__name__}.')
@@ -159,7 +161,7 @@ def _drawable(curve: Curve, against: str) -> tuple[Array, Array]:
 def _in_view(
     curves: Sequence[Array], start: float, tol: float | None, bounds: Sequence[Array]
 ) -> tuple[float, float]:
-    """The curves, tol, and the end of each bound, which may be far above them."""
+    """Limits that show the curves, tol, and the end of each bound, which may be far above them."""
     start = max(start, EPS)
     heights = [start, tol or start, *np.concatenate(curves).clip(max=HIGHEST * start)]
     heights += [10 * bound[-1] for bound in bounds if 0 < bound[-1] < math.inf]

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from cmrlab.model.inputs import Array
 from cmrlab.plot.axes import axes_or_new, literal
 
-MAX_ROWS, MAX_LABELS = 30, 30  # that stay legible
-DEPTH = 0.5  # of the scores shown, below 0 or below the best
+MAX_ROWS = 30  # more rows of a heat map would not be legible
+MAX_LABELS = 30  # nor would more names of responses
+DEPTH = 0.5  # scores are shown down to this far below 0, or below the best if that is negative
 
 
 def coefficients(

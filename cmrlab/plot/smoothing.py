@@ -98,7 +98,7 @@ def smoothing_iterations(
 
 
 def three_counts(groups: Mapping[str, Array], against: str, ax: Axes | None = None) -> Axes:
-    """For a smoothing study. A group's columns are ε or μ, and the counts of `_COUNT_STYLES`.
+    """Draw a smoothing study. A group's columns are ε or μ, and the counts of `_COUNT_STYLES`.
 
     The dash tells the count, and the marker the group. A run that missed is marked on top.
     """

@@ -1,4 +1,4 @@
-"""All of an estimator but its choice of lam: the checks, the fit at one lam, and its use."""
+"""The base of the estimators: input checks, the fit at one lam, prediction and scoring."""
 
 import warnings
 from collections.abc import Iterable, Mapping
@@ -170,7 +170,7 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             )
 
     def _generator(self) -> np.random.Generator:
-        """Never NumPy's global one, even for None."""
+        """The generator for `random_state`, which is never NumPy's global one, even for None."""
         if isinstance(seed := self.random_state, np.random.RandomState):
             seed = seed.randint(2**31)
         return np.random.default_rng(seed)
@@ -186,7 +186,7 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         allows_for_dependence: bool,
         start: Array | None = None,
     ) -> None:
-        """The fit on all rows. `shortfall` is what the choice of lam left undone."""
+        """Fit all rows at this lam. `shortfall` says what the choice of lam left undone."""
         problem = data.problem.with_lam(lam)
         solution = solve_quietly(problem, tol=self.tol, max_time=time_left(deadline), start=start)
         B = refitted(problem, solution.B) if self.refit else solution.B
@@ -211,8 +211,8 @@ class Estimator(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             is_late = solution.status is Status.MAX_TIME
             advice = "max_time ran out" if is_late else why_open(problem, solution, self.tol)
             notes.append(
-                f"At lam = {lam:.3g} the gap is {solution.gap:.1e}, above tol = {self.tol:g}, so "
-                f"the coefficients are not proved optimal: {advice}."
+                f"At lam = {lam:.3g} the duality gap is {solution.gap:.1e}, above tol = "
+                f"{self.tol:g}, so the coefficients are not proved optimal: {advice}."
             )
         if notes:
             warnings.warn(" ".join(notes), UnfinishedFitWarning, stacklevel=3)

@@ -1,4 +1,4 @@
-"""How far the features' correlations with the residuals reach when the residuals are noise.
+"""The null distribution of lambda_max: how large it is when the residuals are pure noise.
 
 Nothing is selected while lam is above the penalty's dual norm of XᵀU, where U is the residuals with
 unit columns. If they are noise, they might as well have had other signs. So signs are drawn at
@@ -21,25 +21,24 @@ from cmrlab.regression.feature_scales import relative_scales
 from cmrlab.regression.standardized import Standardized
 from cmrlab.solvers.goal import Goal
 
-# If Y is noise, its own dual norm is one more draw like these 199. It then exceeds the 190th
-# smallest with probability 10/200.
-DRAWS, RANK = 199, 190
+DRAWS = 199  # if Y is noise, its own dual norm is one more draw like these
+RANK = 190  # it then exceeds the draw of this rank with probability 10/200
 MIN_CLUSTERS = 6  # five signs all agree one time in 16, which is more often than 5%
 TIE = 1 - 1e-9  # with few rows or groups, a draw is often Y itself but for rounding
 EVEN = 1 - 1e-6  # relative scales above this differ only by rounding
-BLOCK_COLUMNS = 128  # of draws in one product with X: enough for BLAS to run at full speed
+BLOCK_COLUMNS = 128  # columns of draws in one product with X, for BLAS to run at full speed
 
 
 class NullQuantiles(NamedTuple):
-    """The dual norms that noise reaches. The last two are with the features on one scale."""
+    """Quantiles of the dual norm under noise. The last two put the features on one scale."""
 
     lam: float  # the 95% quantile
-    lower_quartile: float  # the lower quartile
-    maximum: float  # the largest of the draws
+    lower_quartile: float
+    maximum: float
 
 
 class WildBootstrap:
-    """Draws residuals as they might have been, given how the rows depend on each other."""
+    """Resamples residuals with random signs, in a way that respects how the rows are dependent."""
 
     def __init__(
         self, data: Standardized, groups: Indices | None, ordered: bool, rng: np.random.Generator
@@ -62,7 +61,7 @@ class WildBootstrap:
         return divide(G, self.scales[:, None])
 
     def quantiles(self, U: Array, goal: Goal) -> NullQuantiles | None:
-        """For noise like U, or None if time runs out."""
+        """The quantiles for noise like U, the largest over the schemes; None if time runs out."""
         U, levels = self._recentred(U), []
         for scheme in self.schemes:
             blocks = []
@@ -108,7 +107,7 @@ class WildBootstrap:
         return U - seen * (X_0 @ np.transpose(fits))
 
     def _cluster_draws(self, U: Array) -> Iterator[Array]:
-        """One sign for each row, or for each group of rows."""
+        """Draws with one sign for each cluster, which is a row or a group of rows."""
         count = self.clusters.max() + 1
         while True:
             yield self._signs(count)[self.clusters] * U
@@ -117,7 +116,7 @@ class WildBootstrap:
         return self._joined([series.cosine_sampler(part) for part in self._series(U)])
 
     def _differenced_draws(self, U: Array) -> Iterator[Array]:
-        """It gives no draws unless some series is smooth."""
+        """Draws from the differenced series, or none if no series has a unit root."""
         parts = self._series(U)
         if not any(series.has_unit_root(part).any() for part in parts):
             return iter(())

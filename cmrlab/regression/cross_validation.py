@@ -19,10 +19,10 @@ from cmrlab.regression.standardized import Settings, Standardized, centred_respo
 from cmrlab.solvers.goal import Goal, time_left
 from cmrlab.solvers.path import coefficients, quick_start
 
-TOL = 1e-6  # of the fits within folds, whose errors are far less certain than that
-TIE = 1e-5  # of the error. Once every response is fitted exactly, lam stops mattering
-FOLDS_SHARE = 0.85  # of a time limit. The rest is for the fit on all rows
-BLOCK_ENTRIES = 2**20  # of the fits that are scored in one product
+TOL = 1e-6  # the duality gap of the fits within folds, whose errors are far less certain than that
+TIE = 1e-5  # errors within this share are tied, as they are once every response is fitted exactly
+FOLDS_SHARE = 0.85  # the folds get this share of a time limit, and the fit on all rows the rest
+BLOCK_ENTRIES = 2**20  # entries of the fits that are scored in one product
 
 
 class Validation:
@@ -65,7 +65,7 @@ class Validation:
             behind = [squares for squares in self._squares if len(squares) < end]
         self.lams = wanted[: min(map(len, self._squares))]
         if len(self.lams) < len(wanted):
-            cause = "max_time ran out" if behind else f"a fold's gap stayed above {TOL:g}"
+            cause = "max_time ran out" if behind else f"a fold's duality gap stayed above {TOL:g}"
             self.shortfall = (
                 f"Cross-validation solved {len(self.lams)} of {len(wanted)} lams before {cause}, "
                 "so a better lam may have been missed."
@@ -75,8 +75,8 @@ class Validation:
     def errors(self) -> Array:
         """Mean squared error over variance, by fold, lam and response: 1 − R², on one scale.
 
-        A fold departs from the pooled error in proportion to its size, so that the plain mean over
-        folds is the pooled error, and their deviation gives its standard error.
+        A fold departs from the pooled error in proportion to its size, so that the unweighted mean
+        over folds is the pooled error, and their deviation gives its standard error.
         """
         shape = len(self.folds), len(self.lams), len(self._variances)
         squares = np.reshape([fold[: len(self.lams)] for fold in self._squares], shape)
@@ -93,7 +93,7 @@ class Validation:
         return 1 - errors.sum(axis=2) / max(errors.shape[2], 1)
 
     def choice(self, rule: str) -> int:
-        """The place of the largest lam that is as good as the best, or within a standard error."""
+        """The index of the largest lam that is as good as the best, or within a standard error."""
         scores = self.scores
         pooled = scores.mean(axis=0)
         margin = TIE * abs(1 - pooled.max())
@@ -102,7 +102,7 @@ class Validation:
         return int(np.argmax(pooled >= pooled.max() - margin))
 
     def r2(self, place: int) -> Array:
-        """Of each response, and NaN for one that is constant or was never scored."""
+        """Each response's held-out R² at one lam; NaN if it is constant or was never scored."""
         return np.where(self._variances > 0, 1 - self.errors[:, place].mean(axis=0), np.nan)
 
     def root_mean_squares(self, place: int) -> Array:
@@ -110,7 +110,7 @@ class Validation:
         return np.sqrt(np.maximum(1 - self.r2(place), 0) * self._variances)
 
     def start(self, problem: Problem, lam: float, tol: float) -> Array | None:
-        """For the fit on all rows."""
+        """A warm start for the fit on all rows, if there is a quick way to one."""
         return quick_start(problem, self.lams, lam, self.goal._replace(tol=tol / 10))
 
     def _advance(self, lams: Array) -> int:
@@ -120,7 +120,7 @@ class Validation:
         """
         behind = [i for i, squares in enumerate(self._squares) if len(squares) < len(lams)]
         turns = np.arange(len(behind)) // effective_n_jobs(self.n_jobs) + 1
-        # By the calendar, which is the one clock that workers on other machines share.
+        # These are wall-clock times, the one clock that workers on other machines share.
         ends = time.time() + (time_left(self.goal.deadline) or math.inf) * turns / turns[-1]
         runs = Parallel(self.n_jobs)(
             delayed(_fold_squares)(
@@ -166,7 +166,7 @@ def _fold_squares(
 
 
 def _squares(test: Sample, slopes: Array, intercepts: Array) -> Array:
-    """By fit and response, for a stack of fits, in one product with X."""
+    """The weighted squared errors by fit and response, for a stack of fits."""
     count, d, m = slopes.shape
     predictions = test.X @ slopes.transpose(1, 0, 2).reshape(d, -1) + intercepts.ravel()
     R = predictions.reshape(len(test.Y), count, m) - test.Y[:, None]

@@ -1,6 +1,6 @@
 """A lam that needs no tuning.
 
-It starts as the least at which noise alone rarely selects anything. But the loss takes a fit's
+It starts as the least lam at which noise alone rarely selects anything. But the loss takes a fit's
 whole residual for noise, and with a strong signal most of that is the fit's own shrinkage. So lam
 is then lowered until the fit has caught up with what least squares shows to be there.
 """
@@ -16,16 +16,15 @@ from cmrlab.solvers.goal import Goal, time_left
 from cmrlab.solvers.solution import Solution
 from cmrlab.solvers.solve import solve_quietly
 
-REDRAWS = 2  # from the residuals of a fit
-GAP = 1e-8  # of that fit. Its U, and so lam, is only as good as the root of this
-STEP = 0.85  # by which lam is lowered
-# A fit is shrunk too far if its squared residual is above both of these.
-TIMES_NOISE = 4
-SHARE_OF_RESPONSE = 0.05
+REDRAWS = 2  # times that the bootstrap is repeated on the residuals of a fit
+GAP = 1e-8  # the duality gap of such a fit; the error of its U, and so of lam, is the root of this
+STEP = 0.85  # the factor by which lam is lowered
+TIMES_NOISE = 4  # a fit is shrunk too far if its squared residual is this many times the noise's
+SHARE_OF_RESPONSE = 0.05  # and is also above this share of the response's sum of squares
 
 
 def default_lam(bootstrap: WildBootstrap, ridge: Ridge, deadline: float) -> tuple[float, bool]:
-    """lam, and whether there was time to find it. Without that it errs on the high side."""
+    """Return lam, and whether there was time to find it. If not, lam errs on the high side."""
     data, goal = bootstrap.data, Goal(GAP, deadline)
     if not data.lambda_max:
         return 1.0, True
@@ -34,7 +33,7 @@ def default_lam(bootstrap: WildBootstrap, ridge: Ridge, deadline: float) -> tupl
         return data.lambda_max, quantiles is not None
     if quantiles.lam >= TIE * data.lambda_max:
         fit = _solved(data.problem, max(quantiles.lam, data.lambda_max), goal)
-    else:  # Something stands out. Its signal was taken for noise, and has made lam too large.
+    else:  # a significant feature's signal was taken for noise, and has made lam too large
         fit = _solved(data.problem, quantiles.lam, goal)
         for _ in range(REDRAWS):
             if (again := bootstrap.quantiles(fit.U, goal)) and again.lam:

@@ -1,4 +1,4 @@
-"""Signs that neighbouring rows are not independent, as the choice of lam takes them to be."""
+"""Autocorrelation between neighbouring rows, which the choice of lam takes to be independent."""
 
 import numpy as np
 import pandas as pd
@@ -13,26 +13,19 @@ CRITICAL_Z2 = 8  # a squared z-score that independent rows pass once in 400 fits
 # Sorting by a response makes its residuals correlate by about 1 − R², and the fitted values by R².
 # The product is then about a quarter at most.
 BEYOND_SORTING = 0.5
-MANY_FEATURES = (
-    0.1  # with this many features per row, a fit can absorb the dependence of its residuals
-)
-SPURIOUS_AUTOCORRELATION = (
-    0.7  # of a response and of its features, which then move together by chance
-)
-NEGLIGIBLE = 1e-4  # of a response: such residuals are the solver's, and say nothing of noise
-MIN_SORTED = 10  # values of a response. Fewer may well be in order by chance
+MANY_FEATURES = 0.1  # with this many features per row, a fit can absorb its residuals' dependence
+SPURIOUS_AUTOCORRELATION = 0.7  # a response and features with this much move together by chance
+NEGLIGIBLE = 1e-4  # a residual below this share of its response is the solver's error, not noise
+MIN_SORTED = 10  # fewer values of a response may well be in order by chance
 
 HARM = "so features may be selected by chance and a held-out score may be far too high"
 
 
 def dependence(data: Standardized, B: Array, R: Array, sample: Sample) -> str | None:
-    """What the fit B, with unshrunk residuals R, shows of dependence beyond that within groups."""
+    """A sentence on any dependence between groups that the fit B and its unshrunk R show."""
     problem = data.problem
     R = R * (column_norms(R) > NEGLIGIBLE * column_norms(problem.Y))
-    residuals, responses = (
-        _autocorrelations(R, sample.groups),
-        _autocorrelations(problem.Y, sample.groups),
-    )
+    residuals, responses = (_autocorrelations(A, sample.groups) for A in (R, problem.Y))
     if max(residuals.max(), responses.max()) < MIN_AUTOCORRELATION:
         return None
     selected = np.setdiff1d(np.flatnonzero(B.any(axis=1)), problem.model.free)
@@ -43,16 +36,14 @@ def dependence(data: Standardized, B: Array, R: Array, sample: Sample) -> str | 
     if is_dependent.any():
         largest = residuals[is_dependent].max()
         return f"The residuals of neighbouring rows are correlated ({largest:.2f}), {HARM}"
-    if (
-        len(selected) >= MANY_FEATURES * problem.n
-        and min(responses.max(), features) > SPURIOUS_AUTOCORRELATION
-    ):
+    is_spurious = min(responses.max(), features) > SPURIOUS_AUTOCORRELATION
+    if is_spurious and len(selected) >= MANY_FEATURES * problem.n:
         return f"Neighbouring rows are alike in the responses and in the features, {HARM}"
     return None
 
 
 def _autocorrelations(A: Array, groups: Indices | None) -> Array:
-    """Each column's correlation from one row to the next, or 0 if that could be chance."""
+    """Each column's lag-1 autocorrelation, or 0 if it is not significant."""
     pairs = np.ones(len(A) - 1, bool) if groups is None else np.diff(groups) != 0
     means = A.mean(axis=0)  # without an intercept it has a mean
     if groups is not None and pairs.sum() >= len(np.unique(groups)):
@@ -67,7 +58,7 @@ def _autocorrelations(A: Array, groups: Indices | None) -> Array:
 
 
 def _mean_autocorrelation(data: Standardized, selected: Indices) -> float:
-    """The same on average over the selected features, from a few random sums of them."""
+    """The selected features' mean lag-1 autocorrelation, estimated from a few random sums."""
     design = data.problem.design
     mixtures = np.zeros((data.problem.d, 8))
     mixtures[selected] = np.random.default_rng(0).normal(size=(len(selected), 8))

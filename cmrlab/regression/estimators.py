@@ -32,25 +32,26 @@ class NothingSelectedWarning(UserWarning):
 
 
 class CMR(Estimator):
-    """Calibrated multivariate regression, with an intercept b that is not penalised:
+    """Calibrated multivariate regression, a multi-task square-root lasso, with an intercept b:
 
         minimise  Σ_k ‖Y_k − b_k − X B_k‖₂ + lam Σ_j ‖B_j·‖_p
 
-    There is no factor of n. By default lam applies to X and Y with columns of norm √n, and the
-    coefficients come back in the units that were given. NaN or a mask in y means missing.
+    b is not penalised, and there is no factor of n. By default lam applies to X and Y with columns
+    of norm √n, and the coefficients come back in the units that were given. NaN or a mask in y
+    means missing.
 
     Parameters
     ----------
     lam : float or None
         None takes the lam at which pure noise selects some feature one time in twenty, or a smaller
-        one if that would leave a plain signal unfitted.
+        one if that would leave a clear signal unfitted.
     p : float
         The norm of each feature's coefficients, from 1 to infinity.
     fit_intercept : bool
     standardize : bool or "features"
         True scales X and Y, so that no unit changes the fit. "features" scales X alone.
     tol : float
-        The relative gap to certify.
+        The relative duality gap to certify.
     random_state : int, Generator, RandomState or None
         Seeds the choice of lam.
     penalty : a term from `cmrlab.penalties`, your own, or None
@@ -73,11 +74,13 @@ class CMR(Estimator):
     sigma_ : (m,) array
         Each response's noise level.
     selected_, selected_names_ : the features that have a non-zero coefficient
-    lam_, lambda_max_, gap_ : float
+    lam_, lambda_max_ : float
+    gap_ : float
+        The relative duality gap of the fit.
     solution_ : Solution
         The penalised B and its proof U, for the centred, weighted and scaled data.
     dependence_ : str or None
-        A sentence, if neighbouring rows are plainly alike and neither `ordered` nor `groups` says
+        A sentence, if neighbouring rows are autocorrelated and neither `ordered` nor `groups` says
         so. If lam was chosen from the data, it is also given as a `DependenceWarning`.
     """
 
@@ -259,9 +262,8 @@ class CMRCV(Estimator):
             lam, self.r2_ = float(self.lams_[best]), validation.r2(best)
             errors = validation.root_mean_squares(best)
         start = validation.start(data.problem, lam, self.tol)
-        is_allowed_for = folds.is_forward_chaining(splits) or not (
-            self.ordered or sample.groups is None
-        )
+        is_by_groups = sample.groups is not None and not self.ordered
+        is_allowed_for = is_by_groups or folds.is_forward_chaining(splits)
         self._fit_at(
             data, sample, ridge, lam, deadline, validation.shortfall, is_allowed_for, start
         )
@@ -277,7 +279,7 @@ class CMRCV(Estimator):
         return plot.validation_curve(self.lams_, self.scores_, self.lam_, ax)
 
     def get_metadata_routing(self) -> Any:
-        """As for scikit-learn's `LassoCV`: the splitter gets the metadata that it asks for."""
+        """Route to the splitter the metadata that it asks for, as scikit-learn's `LassoCV` does."""
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
         if not hasattr(self.cv, "split"):
             return router.add(splitter=check_cv(), method_mapping=MethodMapping())

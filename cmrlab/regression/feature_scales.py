@@ -23,7 +23,7 @@ def relative_scales(data: Standardized) -> Array:
 
 
 def inverse_weights(data: Standardized) -> Array:
-    """A user's penalty does not list its weights, so it is asked for each row's cost."""
+    """1 over each row's weight. A user's penalty lists none, so it is evaluated on each row."""
     g, (d, m) = data.problem.g, (data.problem.d, data.problem.m)
     if isinstance(data.problem.model.penalty, RowSeparable):
         return row_thresholds(data.problem, np.ones((d, 1)) * np.eye(1, m))

@@ -1,4 +1,4 @@
-"""Which rows are held out together."""
+"""The folds of cross-validation, for independent, grouped and ordered rows."""
 
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -13,7 +13,7 @@ from cmrlab.regression.standardized import Standardized
 
 Fold: TypeAlias = tuple[Indices, Indices]  # the rows to train on, and those to test on
 USUAL_COUNT = 5
-MAX_ADJACENT = 0.5  # of the held-out rows of a series may be next to a training row
+MAX_ADJACENT = 0.5  # this share of a series's held-out rows may be next to a training row
 
 
 def is_count(cv: Any) -> bool:
@@ -23,7 +23,7 @@ def is_count(cv: Any) -> bool:
 def own_folds(
     cv: int | None, sample: Sample, data: Standardized, ordered: bool, rng: np.random.Generator
 ) -> list[Fold]:
-    """Whole groups, or later rows from earlier ones, or else rows at random."""
+    """Folds that hold out whole groups, or chain forward in time, or else are random."""
     count = inputs.as_count("cv", USUAL_COUNT if cv is None else cv, least=2)
     n, groups = len(sample.Y), sample.groups
     if groups is not None:
@@ -42,7 +42,7 @@ def own_folds(
 
 
 def given_folds(cv: Any, sample: Sample, metadata: dict[str, Any], y_is_1d: bool) -> list[Fold]:
-    """Those of a splitter or a list, as places among the rows that count."""
+    """The folds of a splitter or a list, as indices into the rows that count."""
     y, counts = sample.Y[:, 0] if y_is_1d else sample.Y, sample.counts
     places = np.where(counts, np.cumsum(counts) - 1, -1)
     splits = [(places[a], places[b]) for a, b in check_cv(cv).split(sample.X, y, **metadata)]
@@ -72,5 +72,5 @@ def require_independent(folds: list[Fold], sample: Sample, ordered: bool) -> Non
 
 
 def is_forward_chaining(folds: list[Fold]) -> bool:
-    """Whether every fold is tested on rows later than its own, which allows for their order."""
+    """Whether every fold tests only on rows that come after its training rows."""
     return all(train.max() < test.min(initial=train.max() + 1) for train, test in folds)

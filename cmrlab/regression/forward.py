@@ -5,9 +5,10 @@ whatever the penalty would let in first at those residuals. For rows this is sim
 matching pursuit (Tropp, Gilbert and Strauss, 2006).
 
 Signal that has not been chosen yet still counts as noise, so of many equal features only the last
-may stand out. The search therefore goes on through doubtful steps, and keeps them only if a later
-one stands out. Where a few rows or waves outweigh the rest, even that may never happen. Then steps
-are kept if a ridge regression has shown, on held-out rows, that far more can be explained.
+may be significant. The search therefore goes on through marginal steps, and keeps them only if a
+later one is significant. Where a few rows or frequencies outweigh the rest, even that may never
+happen. Then steps are kept if a ridge regression has shown, on held-out rows, that far more can be
+explained.
 """
 
 from typing import NamedTuple, Self
@@ -24,14 +25,12 @@ from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
 from cmrlab.solvers.goal import Goal
 
-EXACT = 1e-6  # of a response: a smaller residual is rounding, and has no direction
-# So that many features take few steps, one step may add this share of those already chosen. It is
-# also kept to a share of the rows, or it might add all of those last few that would stand out.
-SHARE_OF_CHOSEN = 1 / 8
-SHARE_OF_ROWS = 1 / 64
-JUST_BELOW = 1 - 1e-3  # of a feature's dual norm, where it passes the prox
-FAR_BELOW = 1 / 3  # of the residuals' size: a held-out error that noise does not reach
-NO_GAIN = 1e-9  # in the logarithms of the residuals' norms
+EXACT = 1e-6  # a residual below this share of its response is rounding, and has no direction
+SHARE_OF_CHOSEN = 1 / 8  # to save steps, one step may add this share of the features so far
+SHARE_OF_ROWS = 1 / 64  # a larger step might add all of the last few, which would be significant
+JUST_BELOW = 1 - 1e-3  # a feature passes a prox whose threshold is this share of its dual norm
+FAR_BELOW = 1 / 3  # on noise, a held-out error never falls to this share of the residuals
+NO_GAIN = 1e-9  # a smaller gain in log-likelihood ends the search
 
 
 class Refit(NamedTuple):
@@ -39,12 +38,12 @@ class Refit(NamedTuple):
 
     B: Array
     R: Array  # with zeros for a response that is fitted exactly
-    norms: Array  # of the residuals, and never less than rounding
+    norms: Array  # the residuals' norms, or their rounding error if that is larger
     sizes: Array  # for each response, the degrees of freedom of its penalised coefficients
 
     @classmethod
     def of(cls, data: Standardized, B: Array) -> Self:
-        """With the zeros of B."""
+        """The least-squares fit that has the zeros of B."""
         problem = data.problem
         B = least_squares(problem, B)
         R = problem.residual(B) * data.observed
@@ -78,9 +77,8 @@ def forward(
         if not best or not (is_significant or is_marginal or is_underfit):
             break
         count = 1 + int(min(SHARE_OF_CHOSEN * size, SHARE_OF_ROWS * problem.n))
-        level = JUST_BELOW * max(
-            dual_norms[:count][-1], quantiles.maximum if is_significant else best / 2
-        )
+        lowest = quantiles.maximum if is_significant else best / 2
+        level = JUST_BELOW * max(dual_norms[:count][-1], lowest)
         # Least squares chooses the values. They start small, in the units of a coefficient.
         units = divide(fit.norms, problem.design.column_norms[:, None])
         entering = problem.g.prox(G, level) / np.abs(G).max() * units

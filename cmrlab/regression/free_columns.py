@@ -15,7 +15,7 @@ from cmrlab.model.inputs import Array, Indices, Mask
 from cmrlab.model.norms import column_norms
 from cmrlab.regression.sample import patterns
 
-NEARLY_DEPENDENT = 1e3  # times more of a column cancels against the earlier ones than is left
+NEARLY_DEPENDENT = 1e3  # a column is replaced if orthogonalising divides its norm by this
 
 
 class Orthonormal(NamedTuple):
@@ -67,11 +67,11 @@ class FreeColumns:
             self.ranks[responses] = len(kept)
 
     def spanning(self, part: Array) -> Indices:
-        """The columns to use of some rows of the basis."""
+        """The columns that span `part`, which holds some rows of the basis."""
         return orthonormal(part, self._tolerance * column_norms(part)).kept
 
     def coefficients(self, C: Array) -> Array:
-        """Those of A that fit what the basis fits with C, for one C or a stack of them."""
+        """The coefficients of A that give the same fit as the basis with C, or a stack of C."""
         B = np.zeros((*C.shape[:-2], len(self.T), C.shape[-1]))
         for responses, to_columns in self._maps:
             B[..., responses] = to_columns @ C[..., responses]

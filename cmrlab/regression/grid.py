@@ -16,20 +16,21 @@ from cmrlab.solvers.path import lambda_grid
 from cmrlab.solvers.solve import solve_quietly
 from cmrlab.solvers.unconverged import RESOLVED
 
-COUNT, RATIO = 48, 1e-3  # of the first grid
-MORE = 8  # lams at a time beyond it: half a power of ten
-# The score still rises if the last four lams took a thousandth off the error, and more than TOL.
-LAST, GAIN = 4, 1e-3
-FAR_BETTER = 0.5  # of a held-out error
-ENTERED = 1e-2  # of lambda_max: by then, a feature of the largest scale has had its turn
+COUNT = 48  # lams in the first grid
+RATIO = 1e-3  # its last lam over its first
+MORE = 8  # lams that are added at a time beyond it, which span half a power of ten
+LAST = 4  # the lams over which the score must have risen for the search to go on
+GAIN = 1e-3  # the share of the error that they must have removed
+FAR_BETTER = 0.5  # the search also goes on if a ridge regression has this share of the error
+ENTERED = 1e-2  # by this share of lambda_max, a feature of the largest scale has had its turn
 # A feature of less than this relative scale is waited for only if there is a sign that it matters,
 # since an adaptive weight such as 1/(|b| + 1e-12) is meant to keep it out.
 TINY_SCALE = 1e-6
-SIGNIFICANCE = 0.01  # that pure noise gives such a sign
+SIGNIFICANCE = 0.01  # the probability that pure noise gives such a sign
 
 
 def search(validation: Validation, data: Standardized, ridge: Ridge) -> None:
-    """The usual grid, and on down until every feature that may matter has had its turn."""
+    """Solve the usual grid, and extend it until every feature that may matter could enter."""
     validation.add(lambda_grid(data.lambda_max or 1.0, COUNT, RATIO))
     if not data.lambda_max:
         return
@@ -41,7 +42,7 @@ def search(validation: Validation, data: Standardized, ridge: Ridge) -> None:
 
 
 def _descend(validation: Validation, data: Standardized, ridge: Ridge, scale: float) -> None:
-    """Past the lams at which features of this relative scale enter, and while more is to be had.
+    """Extend the grid until features of this relative scale can enter and the score stops rising.
 
     Rounding sets a limit, below which their correlations with the residuals are lost.
     """

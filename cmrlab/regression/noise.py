@@ -21,8 +21,8 @@ from cmrlab.model.norms import column_norms, divide, unit_columns
 from cmrlab.regression.ridge import Ridge
 from cmrlab.regression.standardized import Standardized
 
-RIDGE = 1e-11  # on unit columns: it lets duplicate columns through a Cholesky factorisation
-MAX_FEATURES = 1000  # fitted again, at a cost of their cube. Any others keep their coefficients
+RIDGE = 1e-11  # this lets duplicate unit columns through a Cholesky factorisation
+MAX_FEATURES = 1000  # refitting costs the cube of this; any others keep their coefficients
 
 
 class Noise(NamedTuple):
@@ -64,7 +64,8 @@ def noise_of(data: Standardized, B: Array, ridge: Ridge) -> Noise:
 def _best_size(squares: Array, n: int, d: int) -> int:
     """How many features to keep, given the squares that 0, 1, … of them leave.
 
-    It is Akaike's criterion for small samples, with a charge for the C(d, s) ways to choose.
+    The criterion is the corrected AIC (Hurvich and Tsai, 1989), with the charge of the extended BIC
+    (Chen and Chen, 2008) for the C(d, s) ways to choose.
     """
     if len(squares) < 2 or not squares[0]:
         return 0

@@ -18,7 +18,7 @@ RCOND = 1e-6
 
 
 def refitted(problem: Problem, B: Array) -> Array:
-    """`least_squares`, as a fit to return: it must keep to the constraints of a user's penalty."""
+    """`least_squares`, which is refused if it breaks a constraint of a user's penalty."""
     B, penalty = least_squares(problem, B), problem.model.penalty
     if not isinstance(penalty, BuiltIn) and problem.g.value(B) == np.inf:
         raise ValueError(f"Least squares breaks a constraint of {penalty}, so set refit=False.")

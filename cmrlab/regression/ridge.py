@@ -18,15 +18,14 @@ from cmrlab.regression.sample import patterns
 from cmrlab.regression.series import has_unit_root
 from cmrlab.regression.standardized import Standardized
 
-# The cost is the cube of the rows, and fewer only predict worse. Where responses have different
-# rows they share that cost, but not so far that a fit would be of no use.
-MAX_ROWS, MIN_ROWS = 150, 75
-RIDGES = np.geomspace(1e-10, 10, 34)  # over the largest eigenvalue
-MIN_DEGREES = 5  # that a fit must leave, for its error to mean anything
+MAX_ROWS = 150  # the cost is the cube of the rows, and using fewer only predicts worse
+MIN_ROWS = 75  # responses with different rows share that cost, but each fit gets this many
+RIDGES = np.geomspace(1e-10, 10, 34)  # as shares of the largest eigenvalue
+MIN_DEGREES = 5  # the degrees of freedom that a fit must leave, for its error to mean anything
 CLEARLY = 0.75  # a mean square is clearly less than another below this share of it
-MIN_FOLDS = 10  # rows or groups, for a small held-out error to be evidence of a signal
-TIME_BLOCKS = 5  # of a series, each held out in turn
-ROUNDING = 1e-12  # of a matrix, in its eigenvalues
+MIN_FOLDS = 10  # it takes this many rows or groups for a small held-out error to show a signal
+TIME_BLOCKS = 5  # a series is cut into this many blocks, each held out in turn
+ROUNDING = 1e-12  # the relative error of a matrix's eigenvalues
 
 
 class _Fit(NamedTuple):
@@ -40,7 +39,7 @@ class _Fit(NamedTuple):
 
 
 class Ridge:
-    """Fitted to each response's observed rows, or to an even sample of them."""
+    """A ridge regression on each response's observed rows, or on an even sample of them."""
 
     def __init__(self, data: Standardized, groups: Indices | None, ordered: bool) -> None:
         self.data, self.ordered, problem = data, ordered, data.problem
@@ -51,7 +50,7 @@ class Ridge:
             self._folds = self._folds * TIME_BLOCKS // problem.n
         self._fits: list[_Fit] = []
         self._seen = np.zeros(problem.Y.shape, bool)
-        self._estimates = np.full(problem.m, np.inf)  # of the sum of squared held-out errors
+        self._estimates = np.full(problem.m, np.inf)  # each response's GCV sum of squares
         alike = patterns(data.observed)
         most = max(int(MAX_ROWS / len(alike) ** (1 / 3)), MIN_ROWS)
         for rows, responses in alike:
@@ -95,7 +94,7 @@ class Ridge:
         return np.minimum(ratios, 1)
 
     def _held_out_errors(self, fit: _Fit, h: Array, response: int) -> Array:
-        """A fold's errors are its residuals, solved by its own block of I less the hat matrix."""
+        """Each fold's errors, from its residuals and its block of I − H for the hat matrix H."""
         identity, folds = np.eye(len(fit.rows)), self._folds[fit.rows]
         to_residuals = identity - fit.Q @ fit.Q.T - (fit.P * h) @ fit.P.T
         # A block is singular if a free column is zero outside its fold.
@@ -104,7 +103,7 @@ class Ridge:
 
     def _ratio(self, errors: Array, others: Array) -> float:
         pairs = [np.c_[errors, others]]
-        if self.ordered:  # unrelated series may drift together, but their steps do not agree
+        if self.ordered:  # unrelated series may drift together, but their differences do not agree
             pairs.append(np.diff(pairs[0], axis=0))
             while has_unit_root(pairs[-1][:, 1:]).all():
                 pairs.append(np.diff(pairs[-1], axis=0))

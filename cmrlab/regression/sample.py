@@ -78,7 +78,7 @@ def as_features(X: Any, fill: bool) -> Any:
         is_masked = np.ma.isMaskedArray(X) and np.ma.is_masked(X)
         found = "has masked entries" if is_masked else "contains NaN"
         column = _column(np.isnan(features).any(axis=0).argmax(), column_names(X))
-        raise ValueError(f"Input X {found} in {column}. Fill the gaps yourself, or set fill=True.")
+        raise ValueError(f"Input X {found} in {column}. Impute it yourself, or set fill=True.")
     return features
 
 
@@ -95,7 +95,7 @@ def patterns(mask: Mask) -> list[tuple[Indices, Indices]]:
 
 
 def column_means(A: Any, weights: Array) -> Array:
-    """Of the entries that are not missing, and 0 where all are."""
+    """The weighted mean of each column's observed entries, or 0 if it has none."""
     if inputs.is_sparse(A):
         return weights @ A / weights.sum()
     totals, mean = weights @ ~np.isnan(A), np.zeros(A.shape[1])
@@ -105,7 +105,7 @@ def column_means(A: Any, weights: Array) -> Array:
 
 
 def as_responses(y: Any) -> Array:
-    """A matrix, with NaN for whatever is missing."""
+    """y as a matrix, with NaN for whatever is missing."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     Y = _masked_to_nan("y", y, ensure_2d=False)
@@ -119,7 +119,7 @@ def column_names(table: Any) -> list[str] | None:
 
 
 def _masked_to_nan(name: str, A: Any, ensure_2d: bool = True) -> Array:
-    """A masked entry becomes NaN."""
+    """Check A as scikit-learn does, but allow NaN, and turn masked entries into NaN."""
     if np.ma.isMaskedArray(A):
         A = np.where(np.ma.getmaskarray(A), np.nan, A.data)
     try:
@@ -153,7 +153,7 @@ def _largest_entries(A: Any) -> Array:
 
 
 def _require_workable_columns(name: str, A: Any, names: list[str] | None) -> None:
-    """Each column is measured by itself, so each must have a norm that can be computed."""
+    """Refuse any column whose norm would overflow or underflow, since each is scaled by it."""
     sizes = _largest_entries(A)
     for column in sizes.argmax(), np.where(sizes > 0, sizes, np.inf).argmin():
         inputs.require_workable_size(f"{_column(column, names)} of {name}", sizes[column])
@@ -175,7 +175,7 @@ def as_weights(sample_weight: ArrayLike | None, n: int) -> Array:
 
 
 def _as_groups(groups: ArrayLike | None, n: int) -> Indices | None:
-    """Numbered in the order of their labels, which the order of the rows does not change."""
+    """Number the groups in the order of their labels, which does not depend on that of the rows."""
     if groups is None:
         return None
     if (labels := np.asarray(groups, dtype=object)).shape not in ((n,), (n, 1)):

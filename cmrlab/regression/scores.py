@@ -13,8 +13,11 @@ MIN_VALUES = 6
 
 
 def in_the_mean(counts: Indices, varies: Mask) -> Mask:
-    """Which responses to average. A few values would decide the mean by chance, so they are left
-    out where another response has more than twice as many."""
+    """Which responses to average.
+
+    One with few values would decide the mean by chance, so it is left out where another response
+    has more than twice as many.
+    """
     return varies & (counts >= min(MIN_VALUES, counts[varies].max(initial=0) / 2))
 
 

@@ -1,8 +1,8 @@
-"""Time series as they might have been, with other signs on their nearly independent parts.
+"""The wild bootstrap for time series, with random signs on their nearly uncorrelated components.
 
-The cosine coefficients of a stationary series are nearly independent where its rows are not (Ahmed,
-Natarajan and Rao, 1974). A series that wanders, like a random walk, leaks into all of them. Its
-steps do not, so it is differenced first, as often as it takes.
+The discrete cosine transform (Ahmed, Natarajan and Rao, 1974) nearly decorrelates a stationary
+series. A series with a unit root, such as a random walk, leaks into all of its coefficients, so
+such a series is differenced first, as often as it takes.
 """
 
 from collections.abc import Callable
@@ -14,16 +14,18 @@ from scipy import fft
 from cmrlab.model.inputs import Array, Mask
 from cmrlab.model.norms import column_products, unit_columns
 
-# A random walk's autocorrelation is above 1 − 20/n in 99 cases of 100 (Dickey and Fuller, 1979).
-UNIT_ROOT, MIN_CORRELATION = 20, 0.5
-MIN_LENGTH = 10  # rows; fewer say too little about that
+# A random walk's autocorrelation is above 1 − UNIT_ROOT/n in 98 or 99 cases of 100. This is the
+# statistic of the unit-root test of Dickey and Fuller (1979).
+UNIT_ROOT = 20
+MIN_CORRELATION = 0.5  # the limit for a short series
+MIN_LENGTH = 10  # fewer rows say too little about a unit root
 
 Signs: TypeAlias = Callable[[int], Array]  # gives a column of so many random signs
 Draw: TypeAlias = Callable[[Signs], Array]  # all columns of a series share the signs
 
 
 def cosine_sampler(series: Array) -> Draw:
-    """A sign for each cosine wave. A trend is spread over many, so it has a sign of its own."""
+    """Draws a sign for each cosine coefficient, and one for the trend, which spreads over many."""
     line = unit_columns(np.linspace(-1, 1, len(series))[:, None] * (len(series) > 1))
     trend = line @ (line.T @ series)
     cosines = fft.dct(series - trend, axis=0, norm="ortho")
@@ -35,7 +37,7 @@ def cosine_sampler(series: Array) -> Draw:
 
 
 def differenced_sampler(series: Array) -> Draw:
-    """The same, but a smooth column is the running total of its steps, from its first value."""
+    """Like `cosine_sampler`, but a column with a unit root is summed from drawn differences."""
     draw_cosines, integrated = cosine_sampler(series), has_unit_root(series)
     if not integrated.any():
         return draw_cosines
@@ -43,9 +45,8 @@ def differenced_sampler(series: Array) -> Draw:
 
     def draw(signs: Signs) -> Array:
         drawn = draw_cosines(signs)
-        drawn[:, integrated] = np.vstack(
-            [signs(1) * series[:1, integrated], draw_differences(signs)]
-        ).cumsum(0)
+        first = signs(1) * series[:1, integrated]
+        drawn[:, integrated] = np.vstack([first, draw_differences(signs)]).cumsum(0)
         return drawn
 
     return draw
@@ -53,16 +54,14 @@ def differenced_sampler(series: Array) -> Draw:
 
 def has_unit_root(series: Array) -> Mask:
     """For each column, whether neighbouring rows are as strongly correlated as in a random walk."""
-    centred, least = (
-        series - series.mean(axis=0),
-        max(1 - UNIT_ROOT / len(series), MIN_CORRELATION),
-    )
+    centred = series - series.mean(axis=0)
+    least = max(1 - UNIT_ROOT / len(series), MIN_CORRELATION)
     alike = column_products(centred[1:], centred[:-1]) > least * column_products(centred, centred)
     return alike & (len(series) >= MIN_LENGTH)
 
 
 def interpolated(values: Array, observed: Mask) -> Array:
-    """Zeros in the gaps would make a smooth series look rough."""
+    """Interpolate missing values, since zeros in their place would hide a unit root."""
     times, filled = np.arange(len(values)), values.copy()
     for column, seen in zip(filled.T, observed.T, strict=True):
         if seen.any() and not seen.all():

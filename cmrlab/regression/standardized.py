@@ -1,4 +1,4 @@
-"""From a user's weighted data to a plain Problem, and from its solution back."""
+"""From a user's weighted data to an unweighted Problem, and from its solution back."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -19,8 +19,8 @@ from cmrlab.model.terms.term import Term
 from cmrlab.regression.free_columns import FreeColumns
 from cmrlab.regression.sample import Sample, column_means, filled
 
-ROUNDING_ULPS = 4  # a column that varies by no more roundings than this is constant
-TEXT_PRECISION = 1e-14  # of a double that has been saved with the usual 15 digits
+ROUNDING_ULPS = 4  # a column that varies by no more units in the last place is constant
+TEXT_PRECISION = 1e-14  # the relative error of a double that has been saved with 15 digits
 
 
 class Settings(NamedTuple):
@@ -36,7 +36,7 @@ class Settings(NamedTuple):
 
 
 class Standardized:
-    """The estimators' problem, rid of its b, w, s and t:
+    """Reduces the estimators' problem to a `Problem`, by removing its b, w, s and t:
 
         minimise  Σ_k ‖√w·(Y_k − b_k − X B_k)‖₂/t_k + lam·g(s_j·B_jk/t_k)
 
@@ -81,7 +81,7 @@ class Standardized:
 
     @property
     def lambda_max(self) -> float:
-        """The start is the least-squares fit of the free columns, which for this loss is exact."""
+        """lambda_max, which is exact here because least squares fits the free columns best."""
         return float(start_thresholds(self.problem).max())
 
     @property
@@ -108,14 +108,14 @@ class Standardized:
         return self._with_intercept(B)[..., 1:, :]
 
     def coefficients(self, B: Array) -> tuple[Array, Array]:
-        """The same in the user's units, and the intercept."""
+        """The slopes in the user's units, and the intercept, for the problem's B."""
         full = self._with_intercept(B)
         slopes = full[..., 1:, :] * (self.X_factor[:, None] * self.Y_scale)
         intercept = self.Y_mean - self.X_mean @ slopes
         return slopes, intercept + full[..., 0, :] * self.Y_scale if self.has_ones else intercept
 
     def _with_intercept(self, B: Array) -> Array:
-        """A row for the column of ones, and then one for each column of X."""
+        """B with a row for the intercept, and then one for each column of X."""
         full = np.zeros((*B.shape[:-2], 1 + len(self.X_factor), B.shape[-1]))
         full[..., 1 + self.penalised, :] = B[..., : len(self.penalised), :]
         if self._free is None:
@@ -145,7 +145,7 @@ class Standardized:
         return X
 
     def _sparse_features(self, sample: Sample) -> Any:
-        """Not yet centred, which the design does implicitly, or else the column of ones."""
+        """The weighted and scaled X. Centring is left to the design, or to a column of ones."""
         X = sparse.csc_array(sample.X)
         mean = self._mean(X)
         # A column that is mostly filled may have a mean far above its spread, and centring it
@@ -177,7 +177,7 @@ class Standardized:
         return self.X_factor
 
     def _free_columns(self, X: Any, sample: Sample) -> FreeColumns:
-        """With the column of ones first, so that it is never the one that is left out."""
+        """The free columns, with the intercept first so that it is never the one left out."""
         free = self.settings.free
         A, given = (
             M[:, free].toarray() if sparse.issparse(M) else M[:, free] for M in (X, sample.X)
@@ -197,7 +197,7 @@ class Standardized:
         return orthogonal_part(Q, X), orthogonal_part(Q, Y)
 
     def _problem(self, X: Any, X_0: Array, Y: Array, sample: Sample) -> Problem:
-        """Of the penalised columns X, and the free columns X₀ that have not been projected out."""
+        """The Problem on the penalised columns X and the free columns X₀ that remain."""
         penalty, free = self.settings.penalty, X.shape[1] + np.arange(X_0.shape[1])
         if not len(self.penalised):
             penalty = Rows()
@@ -241,5 +241,5 @@ def centred_responses(sample: Sample, fit_intercept: bool) -> tuple[Array, Array
 
 
 def _beyond_rounding(spread: Array, mean: Array, precision: Array) -> Array:
-    """The spread of each column, or 0 if it is constant but for its last digit or two."""
+    """The spread of each column, or 0 if it is constant to within rounding."""
     return spread * (spread > ROUNDING_ULPS * precision * abs(mean))

@@ -6,7 +6,7 @@ import numpy as np
 
 
 def listed(values: Any) -> list[Any]:
-    """A list of them. A text is one thing.
+    """The values as a list. A string counts as one value.
 
     >>> listed("inf"), listed(2), listed((1, 2))
     (['inf'], [2], [1, 2])

@@ -10,7 +10,7 @@ MAX_MESSAGE_LENGTH = 300
 
 
 def blame_solver(error: Exception, problem: Problem) -> str:
-    """The error in words. If it is the problem that is broken, no row would hold, so raise."""
+    """Describe a solver's error. If the problem itself is at fault, raise the error instead."""
     if isinstance(error, InvalidTerm | CrossedBounds):
         raise error
     require_problem(problem)

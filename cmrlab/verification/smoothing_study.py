@@ -25,8 +25,10 @@ if TYPE_CHECKING:
 
 Rule: TypeAlias = float | Callable[[float], float]
 
-PAPERS_RULE, BALANCED_RULE = 1 / 2, 1.0
-TIGHT, KNOWN_TO = 1e-10, 1e-3  # the optima are solved to this tol, and must be known to this of ε
+PAPERS_RULE = 1 / 2  # the c of μ = c·ε/m in the paper
+BALANCED_RULE = 1.0  # the c for which (A.7) promises the fewest steps
+TIGHT = 1e-10  # the relative duality gap to which the optima are solved
+KNOWN_TO = 1e-3  # their absolute gaps must be below this share of ε
 HEADER = "ε", "μ", "reached", "proved", "theorem", "bias/ε"
 
 

@@ -20,7 +20,7 @@ def reference_terms(model: Model) -> dict[str, Any]:
 
 
 def reference_model(model: Model) -> dict[str, Any]:
-    """Those, with `free=` and `observed=`."""
+    """`reference_terms`, with `free=` and `observed=`."""
     return model.arguments | reference_terms(model)
 
 

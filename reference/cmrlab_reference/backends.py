@@ -24,7 +24,7 @@ _CLARABEL = {
 
 _ECOS = {"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11, "max_iters": 200}
 
-# A backend's settings, in the order in which they are tried. SCS pays for every digit, so it
+# A backend's settings, in the order in which they are tried. SCS converges slowly, so it
 # starts loose and resumes from its last point only while the bracket is open. ECOS has no step
 # rule to vary, but another weight on the cost takes it along another path where it has stalled.
 ATTEMPTS: dict[str, list[Settings]] = {

@@ -1,4 +1,4 @@
-"""Bounds on the optimum in plain NumPy, true whatever a solver claimed about B and U.
+"""Bounds on the optimum in NumPy alone, true whatever a solver claimed about B and U.
 
 For any B and U,  f(Y − XB) + lam·g(B) ≥ ⟨Y, U⟩ − f*(U) − lam·g*(XᵀU/lam).
 
@@ -58,7 +58,7 @@ def feasible(data: Centred, U: Matrix) -> Matrix:
     """U, zero where Y is missing, projected off X₀ and shrunk until both conjugates are finite."""
     model = data.model
     U = data.free.projected_off(U.astype(EXTENDED) * model.observed)
-    # Only scalings follow, so zeros and orthogonality survive. `error` leaves room for rounding
+    # Only scalings follow, so zeros and orthogonality survive. `error` is the margin for rounding
     # the result to doubles, and for the gauges' own sums.
     rounding = EPS + (sum(U.shape) + _FORMULA_OPERATIONS) * EXTENDED_EPS
     error = rounding * np.abs(U)
@@ -94,7 +94,7 @@ def _correlations(data: Centred, U: Matrix, error: Matrix) -> tuple[Matrix, Matr
 
 
 def _difference(A: Matrix, X: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
-    """A − XB in the wide type, and a bound on its rounding."""
+    """A − XB in extended precision, and a bound on its rounding."""
     product = X @ B
     difference = A - product
     return difference, product_error(X, B) + EXTENDED_EPS * np.abs(difference) * (product != 0)

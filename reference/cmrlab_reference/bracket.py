@@ -25,7 +25,7 @@ class Bracket:
     U: Matrix  # (n, m), dual feasible
     objective: float  # the primal objective at B
     lower_bound: float  # the dual objective at U
-    gap: float  # (objective − lower_bound) / objective, and 0 where the objective is 0
+    gap: float  # the relative duality gap; 0 where the objective is 0
     closed: bool  # gap ≤ tol
     solver: str  # the backends that ran, such as "CLARABEL" or "CLARABEL+ECOS"
     n_iter: int  # summed over all runs
@@ -58,7 +58,7 @@ def solve(
     The default is CMR, Σ_k ‖Y_k − X B_k‖₂ + lam Σ_j ‖B_j·‖_p. The penalty does not see the rows of
     B listed in `free`, nor the loss those entries of Y where `observed` is false.
 
-    `solver` is one of `BACKENDS`; None tries them in turn until the relative gap is at most `tol`.
+    `solver` is one of `BACKENDS`; None tries them in turn until the duality gap is at most `tol`.
     `max_time` is in seconds for the whole call, but ECOS cannot be stopped once it has started.
     A backend that fails or runs out of time leaves the bracket open.
     """

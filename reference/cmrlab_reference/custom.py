@@ -16,7 +16,7 @@ from .term import Form, Number, Scale, Shape, Term
 
 AGREEMENT = 1e-7  # the relative difference allowed between the expression and the value
 _PROBE_SIZES = (1.0, 0.03, 30.0, 1e-3, 1e3)  # a term may change its formula with the size
-_MAX_DOUBLINGS = 300  # in the search for a unit, which so spans 1e-90 to 1e90
+_MAX_DOUBLINGS = 300  # the search for a unit spans 2^±300, or 1e-90 to 1e90
 
 
 class ExpressionMismatch(ValueError):

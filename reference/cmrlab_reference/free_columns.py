@@ -21,9 +21,8 @@ class Span:
         self.T = np.zeros((X0.shape[1], len(used)), EXTENDED)
         self.T[used] = _orthonormaliser(self.X0[:, used], where)
         self.Q = self.X0 @ self.T
-        self._Q_error = sum(X0.shape) * EXTENDED_EPS * np.abs(self.Q) + product_error(
-            self.X0, self.T
-        )
+        of_sums = sum(X0.shape) * EXTENDED_EPS * np.abs(self.Q)
+        self._Q_error = of_sums + product_error(self.X0, self.T)
 
     def coefficients(self, A: Matrix) -> Matrix:
         """The least-squares fit to A, refined twice because Q is only nearly orthonormal."""
@@ -67,7 +66,7 @@ class FreeColumns:
 
 
 def product_error(A: Matrix, B: Matrix) -> Matrix:
-    """A bound on the rounding of A @ B in the wide type."""
+    """A bound on the rounding of A @ B in extended precision."""
     return (len(B) + 1) * EXTENDED_EPS * (np.abs(A) @ np.abs(B))
 
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from .inputs import Matrix
 
-# Y − XB and XᵀU cancel when lam is tiny, so they get the widest float that the platform has.
+# Y − XB and XᵀU cancel when lam is tiny, so they are formed in extended precision.
 EXTENDED = np.longdouble
 EPS, EXTENDED_EPS = np.finfo(float).eps, np.finfo(EXTENDED).eps
 
-# The projection on a q-ball needs few digits: the distance is stationary at the nearest point.
-_BISECTIONS, _NEWTON_STEPS = 40, 8
+_BISECTIONS = 40  # the projection on a q-ball may be rough, as the distance is stationary there
+_NEWTON_STEPS = 8  # for each bisection
 
 
 def dual_exponent(p: float) -> float:

@@ -8,15 +8,16 @@ from .inputs import Matrix
 from .norms import EPS, column_lengths
 from .term import Form, Number, Scale, Shape, Term
 
-_MIN_ROWS = 4  # in a block; below this CVXPY's time per cone outweighs the backend's
+_MIN_ROWS = 4  # for a smaller block, CVXPY's time per cone outweighs the backend's
 
 
 class Nuclear(Term):
     """The sum of the singular values."""
 
     def form(self, A: cp.Expression, unit: Scale, worth: float) -> Form:
-        # ‖A‖_* is the least (tr S + tr A S⁻¹ Aᵀ)/2 over S ≻ 0. The second trace is a sum over
-        # blocks of rows, so many small cones that share S replace one of side n + m.
+        # ‖A‖_* is the least (tr S + tr A S⁻¹ Aᵀ)/2 over S ≻ 0, its variational form. The second
+        # trace is a sum over blocks of rows, so many small cones that share S replace one of side n
+        # + m.
         A = A if A.shape[0] >= A.shape[1] else A.T
         n, m = A.shape
         S, rows = cp.Variable((m, m), symmetric=True), _rows_per_block(n, m)
@@ -45,7 +46,7 @@ def _rows_per_block(n: int, m: int) -> int:
 
 
 def _singular_values(A: Matrix, error: Matrix) -> Matrix:
-    """Rounded up: none moves by more than the norm of a change in A, LAPACK's own included."""
+    """Upper bounds on the singular values, by Weyl's inequality, with LAPACK's own error too."""
     doubles = A.astype(float)
     if not np.isfinite(doubles).all():
         return np.array([np.inf])

@@ -13,7 +13,7 @@ from .term import Form, Number, Scale, Shape, Term
 
 __all__ = ["ElasticNet", "Groups", "Nuclear", "Rows", "SparseGroup"]
 
-_BISECTIONS = 60  # enough to halve an interval from c to √m·c down to the last digit
+_BISECTIONS = 60  # enough to halve an interval from c to √m·c down to machine precision
 
 
 class Rows(Term):

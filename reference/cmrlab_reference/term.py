@@ -12,7 +12,7 @@ from .inputs import Matrix
 
 Shape = tuple[int, int]
 Form = tuple[cp.Expression, list[cp.Constraint]]
-Number = float | np.floating[Any]  # in the wide type, if the argument was
+Number = float | np.floating[Any]  # in extended precision, if the argument was
 Scale = float | Matrix  # one number, a row with one per response, or a column with one per feature
 
 
@@ -43,14 +43,14 @@ class Term(ABC):
         return 0.0
 
     def unit(self, worth: float, shape: Shape) -> Scale:
-        """About how large a matrix is if h of it is `worth`."""
+        """About how large a matrix A is if h(A) has the value `worth`."""
         return worth
 
     def cones(self, shape: Shape) -> Cones:
         return Cones()
 
     def pull_in(self, A: Matrix) -> Matrix:
-        """A, moved inside the constraints that a backend may leave barely broken."""
+        """Project A on the term's constraints, which a backend may leave slightly violated."""
         return A
 
     def slope(self, A: Matrix) -> Matrix:

@@ -71,7 +71,9 @@ def test_a_lam_that_a_fold_cannot_certify_is_not_scored(n_jobs, monkeypatch):
 
     monkeypatch.setattr(path, "solve_quietly", idle)
     with (
-        pytest.warns(cmrlab.ConvergenceWarning, match="2 of 3 lams before a fold's gap") as caught,
+        pytest.warns(
+            cmrlab.ConvergenceWarning, match="2 of 3 lams before a fold's duality gap"
+        ) as caught,
         joblib.parallel_config("threading"),
     ):
         model = CMRCV(cv=2, lams=[200, 100, 1], n_jobs=n_jobs).fit(X, Y)

@@ -1,1 +1,1 @@
-"""Notebook 7: ADMM, which keeps the corners."""
+"""Notebook 7: ADMM, which needs no smoothing."""

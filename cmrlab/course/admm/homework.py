@@ -87,7 +87,7 @@ _STATE = {
     "R": np.array([[1.0, 0], [1, 0]]),
     "U": np.array([[0.6, 0.1], [0.8, 0]]),
 }
-# An empty feature and an empty response, whose row and column are zero before they are shortened.
+# An empty feature and an empty response, whose row and column are zero before soft-thresholding.
 _WITH_ZEROS = {
     "X": np.array([[1.0, 0], [2, 0]]),
     "Y": np.array([[3.0, 0], [4, 0]]),

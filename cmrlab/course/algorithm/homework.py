@@ -68,7 +68,7 @@ mirrored_step = Function(
     inputs=[
         {
             "X": _rng.normal(size=(3, 4)),
-            "Y": _rng.normal(size=(3, 2)) * [9, 0.1],  # one column of U is shortened, and one not
+            "Y": _rng.normal(size=(3, 2)) * [9, 0.1],  # one column of U is projected, and one not
             "lam": 0.6,
             "B": 0.1 * _rng.normal(size=(4, 2)),
             "U": 0.2 * _rng.normal(size=(3, 2)),

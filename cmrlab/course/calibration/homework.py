@@ -92,5 +92,5 @@ simulated_lam = Function(
         "Scale each column of each W to length 1 first.": _unscaled,
     },
     hint="Find the largest pull of each W in draws, as in 1.3, and then use np.quantile.",
-    rtol=0.02,  # room for any convention of quantiles
+    rtol=0.02,  # this allows for any convention of quantiles
 )

@@ -13,7 +13,7 @@ from cmrlab.solvers.solve import solve
 
 
 def chords_and_subgradients() -> None:
-    """h(x) = |x| + x²/4 lies below a chord, and above its tangent and the lines at its corner."""
+    """h(x) = |x| + x²/4 lies below a chord, and above its tangent and the lines at its kink."""
     left, right = panels(2, height=3.2)
     x, ends = np.linspace(-2, 2, 201), np.array([-1.2, 1.7])
     for ax in left, right:
@@ -31,7 +31,7 @@ def chords_and_subgradients() -> None:
 
 
 def pulls(G: Array, B: Array, lam: float) -> None:
-    """The length of each row of G = XᵀU, against λ, and which rows of B are in use."""
+    """Each row's correlation ‖G_j·‖ for G = XᵀU, against λ, and which rows of B are in use."""
     (ax,) = panels(height=3)
     lengths, features, in_use = norm(G, axis=1), np.arange(len(G)), np.any(B, axis=1)
     ax.bar(features[~in_use], lengths[~in_use], color="0.75", label="row of B is zero")

@@ -24,11 +24,8 @@ class SeldomCertifiedADMM(FastSolver):
     budget: int = 20_000  # the steps allowed for a tenfold fall of the duality gap
 
     def iterate(self, problem: Problem, start: Certificate) -> Iterator[Certificate]:
-        progress, target, unchecked_steps = (
-            Progress(start, self.budget),
-            FIRST_TARGET * self.goal.tol,
-            0,
-        )
+        progress = Progress(start, self.budget)
+        target, unchecked_steps = FIRST_TARGET * self.goal.tol, 0
         # The first step takes the start's B on trust, so its residual says nothing.
         for residual, answer in islice(TunedADMM().steps(problem, start), 1, None):
             unchecked_steps += 1

@@ -195,6 +195,5 @@ def _epoch_budget(sub: Subproblem, kind: type[CoordinateDescent | MethodOfMultip
     successor, expected = _successor(sub), max(sub.n_active, sub.n_violating)
     successor_cost = successor.cost(sub._replace(n_active=expected)) if successor else math.inf
     switching_cost = sub.whole.design.n_stored * sub.whole.m
-    return clipped(
-        (successor_cost + switching_cost) / kind.cost_of_epoch(sub.problem, expected), 1, MAX_EPOCHS
-    )
+    epochs = (successor_cost + switching_cost) / kind.cost_of_epoch(sub.problem, expected)
+    return clipped(epochs, 1, MAX_EPOCHS)

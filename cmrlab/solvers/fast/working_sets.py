@@ -106,9 +106,8 @@ def _tolerance(point: Certificate, tol: float) -> float:
     if not (limit := hidden_responses.limit(point.primal, tol)):
         return tol
     needed, floor = limit.gap / point.objective, rounding.relative_error(point.primal.problem)
-    return min(
-        tol, max(needed / HIDDEN_RESPONSE_FACTOR, min(needed, EASY_GAP * floor), MIN_GAP * floor)
-    )
+    wanted = max(needed / HIDDEN_RESPONSE_FACTOR, min(needed, EASY_GAP * floor))
+    return min(tol, max(wanted, MIN_GAP * floor))
 
 
 def _needs_every_row(point: PrimalPoint, has_stalled: bool) -> bool:

@@ -16,8 +16,8 @@ from cmrlab.solvers.paper.admm import linearized_step
 from cmrlab.theory.claims.check import Case, Check, Wrong, assume, finite_matrix
 from cmrlab.theory.claims.inequality import ROUNDING, Inequality
 
-C8 = Check(8, "(A.9)", "the R-step shrinks columns by 1/rho")
-C9 = Check(9, "(A.12)", "the B-step cuts rows by eta*lam/rho")
+C8 = Check(8, "(A.9)", "the R-step is the prox of the loss")
+C9 = Check(9, "(A.12)", "the B-step is the penalty's prox")
 C10 = Check(10, "(A.12)", "eta <= 1/gamma majorises the loss")
 
 BStep: TypeAlias = Callable[[Problem, Array, Array, float, float], tuple[Array, float]]
@@ -48,7 +48,7 @@ def _shifted_residuals(seed: int) -> Iterator[Case]:
 def residual_step(
     R_tilde: ArrayLike, rho: float, *, shrink: Callable[[Array, float], Array] = _r_step
 ) -> Inequality:
-    """For ρ > 0, shortening each column of R̃ by 1/ρ minimises ‖R‖₂,₁/ρ + ½‖R − R̃‖²_F."""
+    """For ρ > 0, block soft-thresholding R̃'s columns at 1/ρ minimises ‖R‖₂,₁/ρ + ½‖R − R̃‖²_F."""
     R_tilde = finite_matrix("R_tilde", R_tilde)
     assume("ρ > 0", rho > 0)
     return _is_proximal_point(shrink(R_tilde, 1 / rho).T, R_tilde.T, 1 / rho)

@@ -45,7 +45,7 @@ def _rho(solver: ADMM, problem: Problem) -> float:
 
 
 def _states(problem: Problem, solver: ADMM, steps: int, sign: int = 1) -> list[_State]:
-    """At the start and after each step. ADMM keeps R to itself, but (A.10) gives it back."""
+    """The states at the start and after each step. ADMM does not yield R, but (A.10) gives it."""
     start = Certificate.at_start(problem)
     run = solver.iterate(problem, start)
     states, before = [_State(start.B, problem.Y, start.U)], start.U
@@ -125,9 +125,10 @@ def _slow_runs(seed: int) -> Iterator[Case]:
 def admm_rate(problem: Problem, solver: ADMM, steps: int = 100, *, power: int = 1) -> Inequality:
     """From B = 0, the mean of the first t iterates has F − F(B̂) ≤ (ρD² + 4m/ρ)/(2t).
 
-    D is ‖XB̂‖_F for the exact B-step, and √γ·‖B̂‖_F for the linearised one. This is He and Yuan's
-    rate for ADMM, in which 4m bounds the squared distance between any two multipliers. It holds
-    with any point in the place of B̂, so the error of the B̂ that is used needs no allowance.
+    D is ‖XB̂‖_F for the exact B-step, and √γ·‖B̂‖_F for the linearised one. This is the ergodic
+    rate of He and Yuan (2012), in which 4m bounds the squared distance between any two multipliers.
+    It holds with any point in the place of B̂, so the error of the B̂ that is used needs no
+    allowance.
     """
     assume("a B-step that does not backtrack", solver.b_step != "backtracking")
     hat = solve_quietly(problem)

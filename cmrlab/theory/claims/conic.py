@@ -5,7 +5,7 @@ import cvxpy as cp
 import cmrlab_reference
 from cmrlab.model.inputs import Array
 
-ACCURACY = 1e-6  # of a value, relative to 1 + value
+ACCURACY = 1e-6  # the error of a value, relative to 1 + value
 
 
 def smoothed_norm(R: Array, mu: float) -> float:
@@ -23,5 +23,5 @@ def proximal_value(V: Array, t: float) -> float:
 
 
 def _value(problem: cp.Problem) -> float:
-    """By SCS, which unlike an interior-point method is not troubled by zero columns."""
+    """The optimal value by SCS, which unlike an interior-point method copes with zero columns."""
     return cmrlab_reference.optimal_value(problem, ACCURACY / 1000, first="SCS")

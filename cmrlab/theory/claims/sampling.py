@@ -7,7 +7,7 @@ LEVEL = 1e-3
 
 
 def clopper_pearson(events: int, trials: int) -> tuple[float, float]:
-    """The exact one-sided lower and upper limits for the probability of an event.
+    """The exact one-sided limits for the probability of an event (Clopper and Pearson, 1934).
 
     >>> [round(limit, 5) for limit in clopper_pearson(0, 1000)]
     [0.0, 0.00688]
@@ -24,7 +24,7 @@ def clopper_pearson(events: int, trials: int) -> tuple[float, float]:
 def probability_at_most(
     estimate: float, bound: float, limits: tuple[float, float] | None = None
 ) -> Inequality:
-    """Without limits, the estimate is exact."""
+    """The claim estimate ≤ bound. Without confidence limits, the estimate is taken as exact."""
     assume("a bound on the probability that is below 1", bound < 1)
     return Inequality(estimate, "≤", bound, limits=limits)
 

@@ -1,4 +1,4 @@
-"""The kinds of term that ball arithmetic can evaluate, and which built-in is of which kind.
+"""The terms in ball arithmetic (Johansson, 2017), which carries an error bound with each number.
 
 A matrix comes as a list of vectors: its columns for a loss, and its rows for a penalty. A
 comparison of balls is true only if it is certain.

@@ -29,7 +29,7 @@ def certify(
     the result's `tol` says which.
 
     The residual of B is a poor source of U: where it vanishes, its direction is noise. But one
-    optimal U proves every optimal B, so we solve for it. Our solver only supplies witnesses,
+    optimal U proves every optimal B, so we solve for it. Our solver only supplies candidates,
     which are then checked, so a fault in it could leave a verdict undecided but never wrong.
     """
     require_problem(problem)
@@ -64,7 +64,7 @@ def search(
 
 
 def tolerance_for(problem: Problem, B: inputs.Array, tol: float) -> float:
-    """tol, or less where a gap of tol would hide a whole response."""
+    """tol, or less where a duality gap of tol would hide a whole response."""
     with np.errstate(over="ignore", invalid="ignore"):
         point, start = PrimalPoint.of(problem, B), PrimalPoint.at_start(problem)
         if point.objective > 2 * start.objective:  # such a B fails any tol
@@ -74,6 +74,6 @@ def tolerance_for(problem: Problem, B: inputs.Array, tol: float) -> float:
 
 
 def residual_guess(problem: Problem, B: inputs.Array) -> inputs.Array:
-    """The loss's slope at B: the optimal U, if B is optimal and the loss is smooth there."""
+    """The loss's gradient at B, which is the optimal U if B is optimal and not at a kink."""
     with np.errstate(over="ignore", invalid="ignore"):
         return np.nan_to_num(problem.f.subgradient(problem.residual(B)))

@@ -22,22 +22,25 @@ from cmrlab.model.terms.penalties import is_unweighted_rows
 from cmrlab.solvers.step_sizes import default_prox_step
 from cmrlab.verification.certify import certificate_file
 
-LISTED, MINOR = 5, 1e-3  # the evidence names this many faults, down to this share of the worst
-AT_A_KINK = 1e-6  # of the size of Y
-NEGLIGIBLE_MARGIN = 1e-3  # of tol: a rounding margin that cannot sway a verdict
+LISTED = 5  # the evidence names at most this many rows and responses
+MINOR = 1e-3  # it leaves out those below this share of the worst
+AT_A_KINK = 1e-6  # a residual below this share of Y's size counts as zero
+NEGLIGIBLE_MARGIN = 1e-3  # a rounding margin below this share of tol cannot change a verdict
 
 
 class Verdict(StrEnum):
-    OPTIMAL = "optimal"  # U closes the gap to tol
+    OPTIMAL = "optimal"  # U proves a duality gap of at most tol
     SUBOPTIMAL = "suboptimal"  # another B is better by more than tol
     UNDECIDED = "undecided"
 
 
 class RowFault(NamedTuple):
+    """A row of B that violates its KKT condition. `pressure` is its KKT ratio."""
+
     row: int
     norm: float
     better_norm: float
-    pressure: float  # the KKT ratio, for CMR ‖X_jᵀU‖_q/lam, at B's own residuals
+    pressure: float  # for CMR ‖X_jᵀU‖_q/lam, at B's own residuals
 
 
 class ResponseFault(NamedTuple):
@@ -54,7 +57,7 @@ class Judgement(Displayed):
     verdict      "optimal", "suboptimal" or "undecided"
     objective    F(B), rounded up
     lower_bound  the bound on min F that U proves, rounded down
-    gap          their difference, as a share of the objective
+    gap          the relative duality gap: their difference, as a share of the objective
     better       if B is suboptimal, a B that shows it, whose F is `better_objective`
     rigorous     whether the bounds were evaluated in ball arithmetic
     """
@@ -84,7 +87,7 @@ class Judgement(Displayed):
         certificate_file.save(path, self.problem, claim | evidence)
 
     @cached_property
-    @np.errstate(over="ignore", invalid="ignore")  # B may be any rubbish
+    @np.errstate(over="ignore", invalid="ignore")  # B may overflow
     def worst_rows(self) -> list[RowFault]:
         """The rows of a suboptimal B that are furthest from their optimality condition."""
         if self.better is None or self.objective == math.inf:
@@ -106,7 +109,7 @@ class Judgement(Displayed):
         return [RowFault(int(j), *(float(size[j]) for size in sizes)) for j in _largest(fault)]
 
     @cached_property
-    @np.errstate(over="ignore", invalid="ignore")  # B may be any rubbish
+    @np.errstate(over="ignore", invalid="ignore")  # B may overflow
     def worst_responses(self) -> list[ResponseFault]:
         """The responses whose residuals point furthest from U, weighted by their length."""
         f, observed = self.problem.model.loss, self.problem.model.observed
@@ -129,7 +132,7 @@ class Judgement(Displayed):
             figures["a better B has"] = self.better_objective
         lines = [f"{name:16}{value:#.12g}" for name, value in figures.items()]
         how = ", in ball arithmetic" if self.rigorous else ""
-        lines.append(f"{'gap':16}{self.gap:.1e}{how}")
+        lines.append(f"{'duality gap':16}{self.gap:.1e}{how}")
         yield "\n".join(lines)
         if self.objective == math.inf:
             yield "The objective is infinite: B breaks a constraint of the penalty, or overflows."
@@ -200,7 +203,7 @@ def judge(
 
 
 def _bounds(problem: Problem, B: Array, U: Array, tol: float) -> Certificate:
-    """With so small a rounding margin that it cannot sway the verdict, if that can be had."""
+    """The certificate of B and U, in extended precision if rounding could change the verdict."""
     proof = Certificate(PrimalPoint.of(problem, B), DualPoint.of(problem, U))
     return (
         proof.in_extended_precision()
@@ -210,7 +213,7 @@ def _bounds(problem: Problem, B: Array, U: Array, tol: float) -> Certificate:
 
 
 def _scaled_guesses(dual: DualPoint) -> Iterator[Array]:
-    """The guess, and then ever wider rounding margins, up to the U that has all it could need."""
+    """Yield the guess, then the guess with ever wider rounding margins, up to the full one."""
     yield dual.guess
     margins, most = 10.0 ** np.arange(-15, 0), dual.scaling_margin
     yield from (dual.U * (1 + most - margin) for margin in margins[margins < most])

@@ -1,4 +1,4 @@
-"""Problems that are hard on purpose. Every choice behind one is made by the caller's `choose`."""
+"""Problems that are hard on purpose. The caller's `choose` makes every random choice."""
 
 from collections.abc import Collection, Sequence
 from typing import Protocol, TypeAlias, TypeVar
@@ -45,7 +45,7 @@ class Chooser(Protocol):
 def problem(
     choose: Chooser, kinds: Collection[str], p: float, fraction: float, most: Shape
 ) -> Problem:
-    """CMR on such `data`, at lam = fraction·lambda_max."""
+    """A CMR problem on the X and Y of `data`, at lam = fraction·lambda_max."""
     drawn = Problem(*data(choose, kinds, most), 1.0, p)
     return at_fraction(drawn, fraction, drawn.lambda_max)
 
@@ -91,7 +91,7 @@ def data(
 
 
 def at_fraction(problem: Problem, fraction: float, lambda_max: float) -> Problem:
-    """Where Y is orthogonal to X, lambda_max is 0 or rounding, and B = 0 for every real lam."""
+    """The problem at this fraction of lambda_max, or of a stand-in where that is 0 or rounding."""
     U_length = column_norms(problem.f.subgradient(problem.Y)).max()
     largest = problem.design.column_norms.max() * (U_length or 1.0)
     return problem.with_lam(
@@ -146,7 +146,7 @@ def matrix(choose: Chooser, rows: int, columns: int) -> Array:
 
 
 def seed(choose: Chooser) -> int:
-    """Built from small parts: hypothesis would mix the caller's own constants into large ones."""
+    """A seed from small parts, since hypothesis mixes the caller's constants into large ones."""
     return sum(place * choose(range(100)) for place in (1, 100, 10_000))
 
 

@@ -10,8 +10,8 @@ from cmrlab.model.norms import column_norms, conjugate, norm_1p, row_norms, unit
 from cmrlab.model.problem import Problem
 from cmrlab.model.prox import prox_penalty
 
-# For p near 1, entries of B can be so small that a response made of them is lost beside the others.
-NEGLIGIBLE, FAINT = 1e-30, 1e-6  # for any entry, and for the largest of a response
+NEGLIGIBLE = 1e-30  # a smaller entry of B, as p near 1 gives, is set to zero
+FAINT = 1e-6  # so is a response whose entries are all smaller, which the others would hide
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ def planted(
     noisy = rng.permutation(m) >= n_vanishing
     U += outside * np.sqrt(np.where(noisy, 1, 0.8**2) - column_norms(U) ** 2)
 
-    # Every other column is scaled to the pressure that it should have.
+    # Every other column is scaled to the KKT ratio that it should have.
     G = X[:, r:].T @ U
     dual_norms = row_norms(G, q)
     wanted = np.minimum(dual_norms, closeness * rng.uniform(0.5, 1, d - r))

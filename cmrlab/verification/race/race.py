@@ -79,7 +79,7 @@ def _optimum(name: str, problem: Problem, tol: float) -> Solution:
 
 
 def _measure(spec: RunSpec, runner: AnySolver | Sweep, repeats: int) -> tuple[Run, dict[str, Any]]:
-    """The run that stands for all the repeats, and its row of the results."""
+    """Run the repeats. Return the run that stands for them all, and its row of the results."""
     swept, notes = {}, []
     solver: AnySolver
     if isinstance(runner, Sweep):

@@ -41,7 +41,7 @@ class Race(Displayed):
     """The result of `race`. An `error` is F(B) − min F over min F, and a `gap` is that over F(B).
 
     results  a row for each problem and solver, with its costs and its least error
-    traces   a row for each iterate, with `own_gap`, which is what the solver could prove itself
+    traces   a row for each iterate, with `own_gap`, the duality gap of the solver's own U
     optima   the solution whose lower bound stands for each problem's min F
     """
 

@@ -67,7 +67,7 @@ class Run:
 
 
 def run(spec: RunSpec, solver: AnySolver) -> Run:
-    """From zero, until the error is at most tol. No goal of the solver's own ends it sooner."""
+    """Run from zero until the error is at most tol, whatever the solver's own goal is."""
     problem, tally = counted(spec.problem)
     # A solver that aims at a tolerance is given a tighter one than the race's.
     goal = Goal(spec.tol / 2, deadline_after(spec.max_time))

@@ -1,4 +1,4 @@
-"""A rival at its best: one setting, tuned anew for each problem."""
+"""A grid search over one setting of a solver, made anew for each problem of a race."""
 
 import dataclasses
 import math
@@ -14,7 +14,7 @@ FACTORS = tuple(2.0**k for k in range(-6, 7))
 
 
 class Sweep:
-    """For `race`: the solver with the value of one setting that takes the fewest steps.
+    """For `race`, a solver with one setting tuned by grid search to take the fewest steps.
 
     solver   a name, or a dataclass with `iterate`
     setting  the name of one of its fields

@@ -20,9 +20,10 @@ from cmrlab.model import inputs
 from cmrlab.model.inputs import Array
 from cmrlab.model.problem import Problem
 
-MAX_OUTPUT_BYTES = 16 * 2**20  # of standard output and standard error together
-ANSWER_BYTES, BYTES_PER_ENTRY = 2**20, 64  # an answer may take the first, plus the second for each
-TAIL_BYTES = 350  # of standard error, quoted in a failure
+MAX_OUTPUT_BYTES = 16 * 2**20  # for standard output and standard error together
+ANSWER_BYTES = 2**20  # any answer may be this large
+BYTES_PER_ENTRY = 64  # and this much larger for each entry of B
+TAIL_BYTES = 350  # a failure quotes this much of the end of standard error
 POLL_SECONDS = 0.005
 
 
@@ -64,7 +65,7 @@ class Command:
         return self._run(Problem(X, Y, lam, p))[0]
 
     def with_warnings(self, X: ArrayLike, Y: ArrayLike, lam: float, p: float) -> Array:
-        """The same call, which passes on the end of the program's standard error as a warning."""
+        """Call the program, and pass on the end of its standard error as a warning."""
         B, said = self._run(Problem(X, Y, lam, p))
         if said:
             warnings.warn(said, StandardError, stacklevel=2)
@@ -119,7 +120,7 @@ def _read_answer(path: Path, d: int, m: int) -> Array:
 
 @contextmanager
 def _running(words: list[str], out: IO[bytes], err: IO[bytes]) -> Iterator[subprocess.Popen[bytes]]:
-    """The program in a process group of its own, all of which is killed on leaving."""
+    """Run the program in a process group of its own, and kill that group on leaving."""
     try:
         process = subprocess.Popen(
             words, stdin=subprocess.DEVNULL, stdout=out, stderr=err, start_new_session=True

@@ -1,4 +1,6 @@
-"""Whether a solver ends before it has come to rest."""
+"""Whether a solver stops before it has converged."""
+
+from functools import partial
 
 import numpy as np
 
@@ -7,19 +9,16 @@ from cmrlab.model.kkt import start_thresholds
 from cmrlab.verification.verify.probes import Probes
 from cmrlab.verification.verify.trial import Trial
 
-MAX_PROBE_ERROR, MAX_UNCONVERGED_ERROR = (
-    0.1,
-    0.6,
-)  # errors: the usual one on probes, and that of the failure
+MAX_PROBE_ERROR = 0.1  # a larger median error on the probes is no matter of stopping early
+MAX_UNCONVERGED_ERROR = 0.6  # nor is a larger error on the failure
 EASIER = 0.01  # a wrong formula is wrong on the easiest problem too; a slow method is not
 
 
 def is_unconverged(probes: Probes, trial: Trial, others: list[Trial]) -> bool:
-    """Nearly right on easy problems, and not at rest in the failure, nor in some other."""
-    if (
-        trial.error > MAX_UNCONVERGED_ERROR
-        or np.median([x.error for x in probes.noisy]) > MAX_PROBE_ERROR
-    ):
+    """Whether it is nearly right on easy problems, and unconverged here and on another failure."""
+    if trial.error > MAX_UNCONVERGED_ERROR:
+        return False
+    if np.median([x.error for x in probes.noisy]) > MAX_PROBE_ERROR:
         return False
     wrong = [x for x in probes.noisy + probes.hard + probes.exact + others if x.failed]
     if not wrong or any(map(_diverged, wrong)):
@@ -27,17 +26,16 @@ def is_unconverged(probes: Probes, trial: Trial, others: list[Trial]) -> bool:
     if probes.easiest.failed and probes.easiest.error > EASIER * max(x.error for x in wrong):
         return False
     worst = sorted(wrong, key=lambda x: -x.error)[:4]
-    return moves_with_unused_feature(probes, trial) and any(
-        moves_with_unused_feature(probes, x) for x in worst
-    )
+    moves = partial(moves_with_unused_feature, probes)
+    return moves(trial) and any(map(moves, worst))
 
 
 def moves_with_unused_feature(probes: Probes, trial: Trial) -> bool:
-    """Add a feature that stays unused. That cannot move an answer which has come to rest.
+    """Whether the answer changes when an unused feature is added, as a converged one cannot.
 
-    One kind lives on two samples of its own, and shortens any step of 1/‖X‖₂². The other is a
-    weaker copy of a useful feature, and misleads the first steps of any method. Each is
-    compared with faint versions of itself, which rules out chance and the change of shape.
+    One such feature lives on two samples of its own, and shortens any step of 1/‖X‖₂². The other is
+    a weaker copy of a useful feature, and misleads the first steps of any method. Each is compared
+    with faint versions of itself, which rules out chance and the change of shape.
     """
     if trial.B is None:
         return False

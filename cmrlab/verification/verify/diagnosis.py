@@ -15,7 +15,7 @@ from cmrlab.verification.verify.probes import NoEvidence, Probes
 from cmrlab.verification.verify.trial import Case, Outcome, Trial
 from cmrlab.verification.verify.triggers import TRIGGERS, fails_on_exact_fits
 
-UNMOVED = 1e-3  # of the fit: an answer that moves by less has ignored the change
+UNMOVED = 1e-3  # an answer that moves by less than this share has ignored the change
 
 Experiment = Callable[[Trial], Diagnosis | None]
 
@@ -27,13 +27,13 @@ class Diagnoser:
         self.probes, self.ordinary, self.tol = probes, ordinary, probes.tol
 
     def diagnose(self, trial: Trial) -> Diagnosis | None:
-        """The first explanation that holds: those of the solver as a whole come first."""
+        """The first explanation that holds, beginning with those that concern every input."""
         whole: list[Experiment] = [self._other_problem, self._preprocessing, self._transposed]
         triggers = [partial(self._trigger, kind) for kind in TRIGGERS]
         return _first(trial, *whole, self._smoothing, *triggers, self._unconverged)
 
     def diagnose_separable(self, trial: Trial) -> Diagnosis | None:
-        """Only what can be told from an error that the solver makes on every input."""
+        """Try only the causes that can be told apart from an error made on every input."""
         separable = [kind for kind, trigger in TRIGGERS.items() if trigger.is_separable]
         return _first(trial, *(partial(self._trigger, kind) for kind in separable))
 
@@ -64,7 +64,7 @@ class Diagnoser:
     @cached_property
     def _preprocesses(self) -> list[str]:
         probes = [x for x in self.probes.noisy if x.B is None or x.B.any()][:3]  # 0 shows nothing
-        # Least squares ignores the units of X as well, but so it does lam.
+        # Least squares also ignores the units of X, so the answers must show some shrinkage.
         if self.probes.all_pass or not any(x.B is not None and _is_shrunk(x, x.B) for x in probes):
             return []
         if any(self._ignores("the data", x) for x in probes):
@@ -109,7 +109,7 @@ class Diagnoser:
 
     @cached_property
     def _mu(self) -> float | None:
-        """Smoothing shows most on an exact fit. Unless mu is large, noisy data have no bias."""
+        """The solver's mu, if it smooths, read from an exact fit where the bias is largest."""
         if not self.probes.domain.is_cmr or not self.probes.exact:
             return None
         easy = self.probes.exact[0]

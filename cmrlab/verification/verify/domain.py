@@ -23,10 +23,10 @@ from cmrlab.verification.instances.hard_cases import Shape
 from cmrlab.verification.verify.intercept import with_intercept
 from cmrlab.verification.verify.optimum import optimum
 
-MIN_FRACTION = 2e-3  # of lambda_max
+MIN_FRACTION = 2e-3  # the least lam/lambda_max that a solver is given
 VANISHING = 0.02  # a residual below this share of its response counts as an exact fit
 USUAL_LIMITS = 30, 40, 5
-MAX_SETTING_LENGTH = 1000  # of a term that fixes d or m, by its weights or labels
+MAX_SETTING_LENGTH = 1000  # the largest d or m that a term's weights or labels may fix
 
 
 class Sizes(NamedTuple):
@@ -59,11 +59,11 @@ class Domain:
         return not self.intercept and self.problem(*_ones(self.least), 1.0).model.is_cmr
 
     def problem(self, X: Any, Y: Any, lam: float) -> Problem:
-        """As the solver is given it."""
+        """The problem as the solver is given it."""
         return Problem(X, Y, lam, loss=self.loss, penalty=self.penalty)
 
     def judged(self, problem: Problem) -> Problem:
-        """As its answer is judged."""
+        """The problem on which its answer is judged, which has any intercept as a free column."""
         return with_intercept(problem) if self.intercept else problem
 
     def admits(self, problem: Problem) -> bool:
@@ -83,12 +83,12 @@ class Domain:
         return Sizes(*np.clip((n, d, m), self.least, self.most).tolist())
 
     def at_fraction(self, X: Array, Y: Array, fraction: float) -> Problem:
-        """With lam = fraction·lambda_max."""
+        """The problem on these data, with lam = fraction·lambda_max."""
         problem = self.problem(X, Y, 1.0)
         return hard_cases.at_fraction(problem, fraction, _lambda_max(self.judged(problem)))
 
     def like(self, problem: Problem, X: Array, Y: Array) -> Problem:
-        """Other data, at the same fraction of their lambda_max."""
+        """The problem on other data, at the same fraction of their lambda_max."""
         return self.at_fraction(X, Y, problem.lam / self.at_fraction(problem.X, problem.Y, 1).lam)
 
     def generic(
@@ -111,7 +111,7 @@ def vanishing(problem: Problem, B: Array) -> Mask:
 def sizes_for(
     loss: Term, penalty: Term, min_n: int, max_n: int | None, max_d: int | None, max_m: int | None
 ) -> tuple[Sizes, Sizes]:
-    """The least and the most. Weights or labels fix d, and a sigma for each response fixes m."""
+    """The least and the largest sizes. Weights or labels fix d, and a list of sigmas fixes m."""
     ds = _fitting("max_d", max_d, USUAL_LIMITS[1], lambda d: _require(penalty, "features", d))
     ms = _fitting("max_m", max_m, USUAL_LIMITS[2], lambda m: _require(loss, "responses", m))
     if max_n is None:
@@ -128,9 +128,8 @@ def _require(term: Term, axis: Axis, size: int) -> None:
 
 def _fitting(name: str, limit: int | None, usual: int, require: Callable[[int], None]) -> list[int]:
     fitting: list[int] = []
-    for size in range(
-        1, 1 + inputs.as_count(name, MAX_SETTING_LENGTH if limit is None else limit, 1)
-    ):
+    largest = inputs.as_count(name, MAX_SETTING_LENGTH if limit is None else limit, 1)
+    for size in range(1, 1 + largest):
         if limit is None and fitting and size > usual:
             break
         with suppress(ValueError):
@@ -142,7 +141,7 @@ def _fitting(name: str, limit: int | None, usual: int, require: Callable[[int], 
 
 
 def _lambda_max(problem: Problem) -> float:
-    """0 if there is none: a ridge, for one, never makes B zero."""
+    """lambda_max, or 0 if there is none, as for a ridge penalty."""
     has_none = start_thresholds(problem).max() == math.inf
     return 0.0 if has_none else lambda_max_of(problem)
 

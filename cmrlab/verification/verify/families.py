@@ -17,14 +17,13 @@ from cmrlab.verification.verify.trial import Case
 
 ORDINARY, OWN = "ordinary problems", "your problems"
 MIN_DRAWS = 4  # for each p, however many share a family's draws
-MAX_DRAWS_PER_CASE = (
-    20  # draws for each case that is wanted, since the domain may turn most of them away
-)
+MAX_DRAWS_PER_CASE = 20  # the domain may refuse most draws
 
-# From a domain, a generator and the number of exponents that are being checked.
+# A family makes cases from a domain, a generator and the number of exponents that are being
+# checked.
 Family: TypeAlias = Callable[[Domain, Random, int], list[Case]]
 
-# Features for each sample, responses, and lam/lambda_max.
+# Each ordinary problem's features per sample, responses, and lam/lambda_max.
 _ORDINARY = [
     (0.7, 3, 0.1), (0.3, 1, 0.3), (1.3, 4, 0.4), (0.5, 5, 0.03), (0.3, 2, 0.1),
     (0.5, 2, 0.5), (0.7, 4, 0.05), (1.3, 1, 0.3), (0.3, 3, 0.02), (0.5, 3, 0.2),
@@ -34,15 +33,11 @@ _ORDINARY = [
 def ordinary_problems(domain: Domain, rng: Random, n_exponents: int) -> list[Case]:
     """Correlated features of which five matter, noise in every response, and no exact fit."""
     data, noisy = np.random.default_rng(rng.getrandbits(32)), replace(domain, exact_fits=False)
-    max_sizes = (
-        min(domain.most.n - 2, 100),
-        domain.most.d - 1,
-    )  # a diagnosis adds samples and a feature
+    # A diagnosis adds two samples and a feature, which must stay in the domain.
+    max_n, max_d = min(domain.most.n - 2, 100), domain.most.d - 1
     cases: list[Case] = []
     for width, responses, fraction in _ORDINARY[: max(len(_ORDINARY) // n_exponents, 2)]:
-        n, d, m = domain.nearest_sizes(
-            (max_sizes[0], max(min(int(width * max_sizes[0]), max_sizes[1]), 1), responses)
-        )
+        n, d, m = domain.nearest_sizes((max_n, max(min(int(width * max_n), max_d), 1), responses))
         X = (data.normal(size=(n, d)) + data.normal(size=(n, 1))) / np.sqrt(2)
         B = data.permutation(data.normal(size=(d, m)) * (np.arange(d) < 5)[:, None])
         Y = 1 + X @ B + data.normal(size=(n, m))
@@ -109,7 +104,7 @@ def extreme_scales(domain: Domain, choose: Chooser) -> Case:
 
 
 def invariances(domain: Domain, choose: Chooser) -> Case:
-    """A problem and then its twin: reordered, with signs flipped, in other units and layout."""
+    """A problem and then an equivalent one: reordered, with other signs, units and layout."""
     first = _problem(domain, choose)
     rng = np.random.default_rng(hard_cases.seed(choose))
     samples, features, responses = (

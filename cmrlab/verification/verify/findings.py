@@ -15,10 +15,8 @@ from cmrlab.verification.verify.trial import Outcome, Trial, TrialRunner
 from cmrlab.verification.verify.triggers import TRIGGERS
 
 TRIES = 4  # ordinary failures that are examined for the main cause, the worst first
-MIN_ERROR_SHARE = (
-    0.1  # a smaller input must keep this share of the error, or it would be a poor example
-)
-CLEAR = 10  # times tol: a narrower miss might not repeat on another machine
+MIN_ERROR_SHARE = 0.1  # a smaller input must keep this share of the error to be a good example
+CLEAR = 10  # a miss by less than this multiple of tol might not repeat on another machine
 
 
 @dataclass(eq=False)
@@ -38,13 +36,13 @@ class Finding:
         return any(family == ORDINARY for family, _ in self.members)
 
     def could_explain(self, trial: Trial) -> bool:
-        """For a failure that has no diagnosis of its own."""
+        """Whether this cause could account for a failure that has no diagnosis of its own."""
         trigger = TRIGGERS.get(self.kind or "")
         alike = trial.symptom == self.trial.symptom and (trigger is None or trigger.is_in(trial))
         return alike or self.shares_nan_origin(trial)
 
     def shares_nan_origin(self, trial: Trial) -> bool:
-        """One line that spoils the answer with a NaN is one fault, whichever input sets it off."""
+        """Whether both first made a NaN on the same line, which is then one fault."""
         unanswered = trial.B is None and trial.symptom == self.trial.symptom
         return (
             unanswered
@@ -54,7 +52,7 @@ class Finding:
 
 
 class FailureAnalysis:
-    """Into the failures on problems that `verify` made."""
+    """Groups the failures on `verify`'s own problems by cause, and shrinks an example of each."""
 
     def __init__(self, runner: TrialRunner, domains: list[Domain], ordinary: list[Trial]) -> None:
         self.runner = runner
@@ -93,7 +91,7 @@ class FailureAnalysis:
         return findings
 
     def _diagnosis(self, trial: Trial, main_error: Finding | None) -> Diagnosis | None:
-        """A cause of its own. What is off on ordinary problems is off nearly everywhere."""
+        """A cause that differs from the main error, which makes nearly every answer wrong."""
         if main_error is None or trial.outcome is not Outcome.WRONG:
             return self._diagnoser(trial).diagnose(trial)
         if main_error.kind in (None, "unconverged"):
@@ -111,7 +109,7 @@ class FailureAnalysis:
 
     def _smallest(self, finding: Finding) -> Trial:
         first, diagnoser = finding.trial, self._diagnoser(finding.trial)
-        # A tiny input is what we are after. Any other new oddity might fail for its own reasons.
+        # A tiny input is what we are after. Any other new trigger might fail for its own reasons.
         absent = [x for kind, x in TRIGGERS.items() if kind != "tiny input" and not x.is_in(first)]
         worst = max(x.error for _, x in finding.members if x.symptom == first.symptom)
         least_error = max(
@@ -148,7 +146,7 @@ class FailureAnalysis:
 
 
 def on_own_problems(runner: TrialRunner, family: str, trials: list[Trial]) -> list[Finding]:
-    """The solver may be written for these alone, so they are neither shrunk nor varied."""
+    """Findings on the user's problems. They are not varied, as the solver may take no others."""
     findings: list[Finding] = []
     answered = [trial for trial in trials if trial.B is not None]
     for trial in sorted(trials, key=lambda x: x.problem.n * (x.problem.d + x.problem.m)):
@@ -173,7 +171,7 @@ def _finding_for(trial: Trial, findings: list[Finding]) -> Finding:
 def _after_repetition(
     findings: list[Finding], repetition: Callable[[Trial], Repetition]
 ) -> list[Finding]:
-    """If the input alone does not decide, only a steady failure on ordinary problems stands too."""
+    """Merge the findings into one if a failure does not repeat, but keep a steady main one."""
     for place, finding in enumerate(findings):
         if unsteady := repetition(finding.trial).examine(finding.trial):
             steady = [x for x in findings[:place] if x.is_main]

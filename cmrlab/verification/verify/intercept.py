@@ -19,13 +19,13 @@ def with_intercept(problem: Problem) -> Problem:
 
 
 def beside_best_intercept(problem: Problem, B: Array) -> tuple[Array, float]:
-    """B above the intercept that suits it best, and the most that a better one could gain."""
+    """B with its best intercept as a last row, and the duality gap of that intercept's fit."""
     with np.errstate(over="ignore", invalid="ignore"):
         R = problem.residual(B)
     if not abs(R).max() < inputs.LARGEST / 2:  # no intercept can save such a B
         return np.vstack([B, np.zeros(problem.m)]), 0.0
     model, middle = problem.model, np.median(R, axis=0)
-    R -= middle  # or a large intercept would cost digits
+    R -= middle  # or a large intercept would cost accuracy
     R[abs(R) < inputs.SMALLEST] = 0
     alone = Problem(np.ones(problem.n), R, 1.0, loss=model.loss, free=[0], observed=model.observed)
     fit = free_fit(alone)

@@ -1,6 +1,6 @@
 """The optimum of a case, which is found once and then serves every answer to it.
 
-It is only a witness. Each verdict checks it anew, so a fault here cannot make one wrong.
+It only supplies evidence. Each verdict checks it anew, so a fault here cannot make one wrong.
 """
 
 from collections.abc import Iterator
@@ -18,13 +18,10 @@ from cmrlab.verification.certify.certify import residual_guess, search
 from cmrlab.verification.certify.judgement import Judgement, Verdict, judge
 
 TIGHT = 1e-10  # a report prints nine digits of the minimum
-SMALL = 2000  # entries of X and Y; all of our cases, at the usual limits
-CACHE_SIZE = 2048  # optima: a few runs' worth, since a solver is mended and verified again
-# For the evidence on a small problem and a large one. Ample, or a busy machine would sway verdicts.
-SECONDS = 10, 60
-UNCACHED_TIME_DIVISOR = (
-    10  # an optimum that is not remembered decides no verdict, and gets that much less time
-)
+SMALL = 2000  # entries of X and Y; at the usual limits, all of our cases are this small
+CACHE_SIZE = 2048  # optima for a few runs, since a solver is often fixed and verified again
+SECONDS = 10, 60  # for a small problem and a large one; less would let a busy machine sway verdicts
+UNCACHED_TIME_DIVISOR = 10  # an optimum that is not cached decides no verdict, and gets less time
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class _Keyed:
 
 
 def optimum(problem: Problem, tol: float = TIGHT) -> Solution:
-    """One that is remembered is always tight, since it must serve every later use."""
+    """The optimum to tol. A cached one is solved to TIGHT, since it serves every later use."""
     if not _is_cacheable(problem):
         return solve_quietly(problem, tol=tol, max_time=_seconds(problem) / UNCACHED_TIME_DIVISOR)
     model, X, Y = problem.model, problem.X, problem.Y
@@ -43,7 +40,7 @@ def optimum(problem: Problem, tol: float = TIGHT) -> Solution:
 
 
 def judgement(problem: Problem, B: Array, U: Array | None, tol: float) -> Judgement:
-    """As by `certify`, which searches only if the evidence at hand does not settle it."""
+    """Judge B as `certify` does, but try the cached optimum before any search."""
     for guess, rival in _evidence(problem, B, U) if _is_cacheable(problem) else ():
         found = judge(problem, B, guess, rival, tol, rigorous=False)
         if found.verdict is not Verdict.UNDECIDED:
@@ -52,7 +49,7 @@ def judgement(problem: Problem, B: Array, U: Array | None, tol: float) -> Judgem
 
 
 def _evidence(problem: Problem, B: Array, U: Array | None) -> Iterator[tuple[Array, Array | None]]:
-    """A dual point for B and a rival against it, the cheapest first."""
+    """Yield pairs of a dual point and a possibly better B, the cheapest first."""
     yield residual_guess(problem, B) if U is None else U, None
     yield (best := optimum(problem)).U, best.B
 
@@ -63,7 +60,7 @@ def _cached_optimum(keyed: _Keyed) -> Solution:
 
 
 def _is_cacheable(problem: Problem) -> bool:
-    """A user's own term may have changed by the next run."""
+    """Only small built-in models are cached, since a user's term may change between runs."""
     has_simple_data = isinstance(problem.X, np.ndarray) and problem.model.observed is None
     return has_simple_data and problem.model.is_built_in and _is_small(problem)
 

@@ -24,9 +24,7 @@ Error: TypeAlias = Callable[[Problem, Array], float]  # the relative excess of B
 
 EXPLAINED = 0.01  # another problem may leave this share of an error unexplained
 CONIC_TOLERANCE = 1e-7  # as tight as an interior-point method reliably gets on power cones
-CANDIDATE_SECONDS = (
-    0.3  # seconds for each of many suspects; one that is cut short just explains nothing
-)
+CANDIDATE_SECONDS = 0.3  # a candidate whose solve is cut short just explains nothing
 
 
 class OtherProblem(NamedTuple):
@@ -53,12 +51,11 @@ class _Variant(NamedTuple):
 
     def excess(self, problem: Problem, B: Array, factor: Factor = lambda problem: 1) -> float:
         other, B = self.of(problem, B, factor(problem))
-        return Certificate.of(
-            other, B, solve_quietly(other, tol=1e-9, max_time=CANDIDATE_SECONDS).U
-        ).gap
+        U = solve_quietly(other, tol=1e-9, max_time=CANDIDATE_SECONDS).U
+        return Certificate.of(other, B, U).gap
 
     def revealed_factor(self, problem: Problem, B: Array) -> float:
-        """At an optimum the penalty's slope along B balances the loss's, which gives away lam."""
+        """The factor on lam at which the objective's directional derivative along B is zero."""
         other, B = self.of(problem, B)
         U = other.f.subgradient(other.residual(B))
         slope = other.penalty(1.5 * B) - other.penalty(0.5 * B)  # exact for a norm and a square
@@ -71,7 +68,7 @@ class _Variant(NamedTuple):
         return self.excess(problem, B, lambda _: factor) if 0 < factor < math.inf else math.inf
 
 
-# What lam gets multiplied by, up to a constant, when conventions are mixed up or a step is lost.
+# The factors on lam, up to a constant, that come of another convention or a forgotten step size.
 FACTORS: dict[str, Factor] = {
     "": lambda problem: 1,
     " * n": lambda problem: problem.n,
@@ -120,9 +117,8 @@ def _candidates(trials: list[Trial]) -> Iterator[OtherProblem]:
     as_declared = _Variant(intercept, {})
     for lam, error in _other_lams(as_declared, trials):
         if lam != "lam":
-            yield candidate(
-                "lam", f"lam is off by a factor: the answer is optimal for {lam}.", error
-            )
+            text = f"lam is off by a factor: the answer is optimal for {lam}."
+            yield candidate("lam", text, error)
     if intercept:
         text = "it fits no intercept, though one is declared: the answer is optimal without."
         yield candidate("no intercept", text, _Variant(False, {}).excess)

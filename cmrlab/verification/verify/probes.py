@@ -16,7 +16,7 @@ from cmrlab.verification.instances.hard_cases import Shape
 from cmrlab.verification.verify.domain import Domain
 from cmrlab.verification.verify.trial import Case, Outcome, Trial, TrialRunner
 
-MIN_PROBE_SIZES = 8, 3  # of n and d: smaller probes would tell no more than the failure does
+MIN_PROBE_SIZES = 8, 3  # with a smaller n or d, probes tell no more than the failure does
 
 
 class NoEvidence(Exception):
@@ -38,7 +38,7 @@ class Probes:
         return self.run(self.domain.problem(X, Y, lam))
 
     def generic(self, *recipes: tuple[Shape, float], **options: Any) -> list[Trial]:
-        """One for each shape and fraction of lambda_max, if it can be had."""
+        """A trial for each shape and fraction of lambda_max that the domain admits."""
         trials = []
         for shape, fraction in recipes:
             if self.domain.admits(problem := self.domain.generic(shape, fraction, **options)):
@@ -47,7 +47,7 @@ class Probes:
 
     @cached_property
     def noisy(self) -> list[Trial]:
-        """Easy for any method. Each has data of its own, which exposes a cache keyed by shape."""
+        """Trials that any method finds easy. Their distinct data expose a cache keyed by shape."""
         shapes = (13, 5, 3), (8, 3, 2), (19, 4, 4)
         if self.domain.most.n >= MIN_PROBE_SIZES[0] and self.domain.most.d >= MIN_PROBE_SIZES[1]:
             trials = self.generic(*((shape, lam) for lam in (0.3, 0.05, 0.004) for shape in shapes))
@@ -57,13 +57,13 @@ class Probes:
 
     @cached_property
     def hard(self) -> list[Trial]:
-        """Correlated features, and d > n, with residuals that do not vanish."""
+        """Trials with correlated features or d > n, whose residuals do not vanish."""
         trials = self.generic(((16, 6, 2), 0.004), shared=10) + self.generic(((6, 10, 2), 0.8))
         return [trial for trial in trials if not trial.is_exact_fit]
 
     @cached_property
     def exact(self) -> list[Trial]:
-        """Residuals vanish: first in an easy problem without noise, and then because d > n."""
+        """Trials whose residuals vanish: an easy problem without noise, then some with d > n."""
         trials = self.generic(((11, 3, 2), 0.2), noise=0)
         if not trials or not trials[0].is_exact_fit:
             return []
@@ -72,7 +72,7 @@ class Probes:
 
     @cached_property
     def easiest(self) -> Trial:
-        """Orthogonal features of one length, on which any method settles quickly."""
+        """A trial with orthogonal features of equal norm, on which any method converges quickly."""
         base = self.noisy[0].problem
         P, s, Qt = np.linalg.svd(base.X, full_matrices=False)
         return self.run(self.domain.like(base, s.mean() * P @ Qt, base.Y))

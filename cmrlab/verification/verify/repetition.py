@@ -12,19 +12,19 @@ from cmrlab.verification.verify.domain import Domain, Sizes
 from cmrlab.verification.verify.probes import NoEvidence, in_time
 from cmrlab.verification.verify.trial import Case, Outcome, Trial, TrialRunner
 
-REPEATS = 8  # of an experiment, to tell its result from luck
+REPEATS = 8  # an experiment is repeated this often, to tell its result from luck
 EARLIER_CALLS = 12  # earlier calls of a failure's shape that are tried as its cause
 _ROUNDS = True, False, False, True, False, True, True, False  # whether the data come first
 
 
 class Repetition:
-    """With no domain, the solver is given nothing but problems that it has had already."""
+    """Repeats failures. Without a domain, it uses only problems that the solver has had."""
 
     def __init__(self, runner: TrialRunner, domain: Domain | None) -> None:
         self.runner, self.domain = runner, domain
 
     def examine(self, trial: Trial) -> tuple[Trial, Diagnosis] | None:
-        """If more than the input decides: the failure, with the call before it if it needs that."""
+        """Diagnose a failure that the input alone does not decide, with any call that it needs."""
         with suppress(NoEvidence):
             alone = replace(in_time(trial).case, after=None)
             if not self._ever_passes(alone):
@@ -51,7 +51,7 @@ class Repetition:
         return pair
 
     def _fails_only_in_a_used_shape(self, case: Case) -> Trial | None:
-        """A cache that is never dropped: zero rows give the problem a shape that it has not met.
+        """Test for a cache keyed by shape, by padding the problem to shapes that are still unused.
 
         Each round takes a new shape, either first or after other data. The order of the rounds
         is irregular, so that no fault that depends on n alone can follow it.
@@ -78,9 +78,8 @@ class Repetition:
         before = self.runner.calls[: trial.n_before][::-1]
         yield from before[:1]
         yield from self._same_shape(trial.problem)
-        yield from [x for x in before[1:] if x.problem.X.shape == trial.problem.X.shape][
-            :EARLIER_CALLS
-        ]
+        same_shape = [x for x in before[1:] if x.problem.X.shape == trial.problem.X.shape]
+        yield from same_shape[:EARLIER_CALLS]
 
     def _same_shape(self, problem: Problem) -> Iterator[Case]:
         return self._generic(Sizes.of(problem))

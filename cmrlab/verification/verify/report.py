@@ -17,15 +17,16 @@ from cmrlab.verification.verify.findings import Finding
 from cmrlab.verification.verify.snippet import snippet
 from cmrlab.verification.verify.trial import Outcome, Trial, TrialRunner
 
-QUOTED, QUOTE_WIDTH = 2, 300  # warnings for each failure, and the characters of each
+QUOTED = 2  # warnings that are shown for each failure
+QUOTE_WIDTH = 300  # characters of each
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Failure(Displayed):
     """One cause of failure, with the smallest input that was found to show it."""
 
-    families: tuple[str, ...]  # in which it was met
-    n_cases: int  # that are put down to it
+    families: tuple[str, ...]  # the families in which it occurred
+    n_cases: int  # the failed cases that are attributed to it
     trial: Trial
     diagnosis: Diagnosis | None
     warnings: tuple[str, ...]  # the solver's own: on this input, or else on another of this cause
@@ -134,7 +135,7 @@ class Report(Displayed):
 
     @property
     def ordinary(self) -> Tally | None:
-        """The user's own problems, or else ours of ordinary size, if they were among the checks."""
+        """The results on the user's own problems, or else on the ordinary ones, if either ran."""
         return next((tally for tally in self.tallies if tally.family in (OWN, ORDINARY)), None)
 
     @property

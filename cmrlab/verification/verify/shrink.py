@@ -31,7 +31,7 @@ def shrink(
 
 
 def size(trial: Trial) -> tuple[int, bool, int]:
-    """The number of entries, then whether it takes two calls, then the length of its text."""
+    """A sort key: the number of entries, whether it takes two calls, and the length as text."""
     problem = trial.problem
     text = str([problem.X.tolist(), problem.Y.tolist(), problem.lam])
     return problem.n * (problem.d + problem.m), trial.case.after is not None, len(text)

@@ -12,14 +12,14 @@ from cmrlab.model.terms.penalties import is_unweighted_rows
 from cmrlab.model.terms.term import Term
 from cmrlab.verification.verify.trial import Case, Trial, TrialRunner
 
-# Calls for an intermittent failure, since no seed reaches a solver's own generator.
-# A full run makes under half as many.
+# A snippet repeats an intermittent failure's call this often, since no seed reaches a solver's own
+# generator. A full run makes under half as many calls.
 REPLAYS = 1000
-SHOWN = 12  # entries of the optimal B
+SHOWN = 12  # the optimal B is printed if it has no more entries
 
 
 def snippet(trial: Trial, runner: TrialRunner, intermittent: bool) -> str:
-    """`solver` is the function. A user's own `loss`, `penalty` or `problems` go by those names."""
+    """The lines that replay a failure. They need `solver`, and any terms or `problems`."""
     case, copies = trial.case, "X.copy(), Y.copy()"
     if "F" in (case.order, case.after and case.after.order):
         copies = "X.copy('K'), Y.copy('K')"

@@ -36,7 +36,7 @@ _ONE_CALL_AT_A_TIME = threading.RLock()
 class Outcome(StrEnum):
     RIGHT = "right"
     WRONG = "wrong"  # a finite B of the right shape, and suboptimal
-    RUBBISH = "rubbish"
+    UNUSABLE = "rubbish"  # not a finite matrix of the right shape
     RAISED = "raised"
     TIMED_OUT = "timed out"
     CHANGED_INPUT = "changed input"
@@ -50,8 +50,8 @@ class Case:
     order: str = "C"  # of X and Y in memory
     after: "Case | None" = None  # a problem that the solver is given just before
     guard_inputs: bool = False  # judge only whether X and Y stay as they were
-    seed: int | None = None  # of the global generators; the referee chooses one if there is none
-    place: int | None = None  # among the user's own problems
+    seed: int | None = None  # seeds the global generators; the runner chooses one for None
+    place: int | None = None  # its index among the user's own problems
 
     @cached_property
     def key(self) -> tuple[Any, ...]:
@@ -71,7 +71,7 @@ class Trial:
     message: str = ""
     returned: Any = field(default=None, repr=False)
     B: Array | None = None  # what was returned, if it is a finite matrix of the right shape
-    error: float = np.inf  # at most this much of F(B) is excess
+    error: float = np.inf  # a bound on the relative error of F(B)
     warnings: tuple[str, ...] = ()  # the solver's own
     nan_origin: tuple[str, int] | None = None  # the file and line at which it first computed a NaN
     n_before: int = 0  # how many calls the solver had had
@@ -110,7 +110,7 @@ class Trial:
 
 
 class TrialRunner:
-    """Remembers each trial, so that a problem is run once and always gets the same outcome."""
+    """Calls the solver and judges its answers. Trials are cached, so each case runs once."""
 
     def __init__(self, solver: Attempt, tol: float, seed: int = 0, intercept: bool = False) -> None:
         self.solver, self.tol, self.seed, self.intercept = solver, tol, seed, intercept
@@ -151,7 +151,7 @@ class TrialRunner:
             B = problem.as_coefficients("B", returned).copy()
         except Exception as error:  # converting an arbitrary object runs that object's code
             message = f"The solver returned an unusable {type(returned).__name__}: {error}"
-            return Trial(case, judged, Outcome.RUBBISH, message[:MAX_QUOTE_LENGTH], returned)
+            return Trial(case, judged, Outcome.UNUSABLE, message[:MAX_QUOTE_LENGTH], returned)
 
         answer, intercept_gap = beside_best_intercept(problem, B) if self.intercept else (B, 0.0)
         found = judgement(judged, answer, case.U, self.tol)

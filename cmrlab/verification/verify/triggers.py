@@ -1,6 +1,6 @@
-"""Failures that one odd thing about the input brings on.
+"""Failures that one property of the input triggers.
 
-An oddity is the cause if taking it away mends the failure, and bringing it in breaks a probe.
+A property is the cause if removing it fixes the failure, and adding it breaks a probe.
 """
 
 from collections.abc import Callable
@@ -19,14 +19,14 @@ from cmrlab.verification.verify.probes import Probes
 from cmrlab.verification.verify.trial import Outcome, Trial
 
 PADDED = 12, 3  # the n and d from which an input is not tiny
-FAINT = 1e-3  # of X: a feature this small stays unused
-ERROR_RATIO = 100  # times the error that the solver makes anyway
+FAINT = 1e-3  # a feature of this share of X's size stays unused
+ERROR_RATIO = 100  # an effect must be this many times the error that the solver makes anyway
 
 
 class Trigger(NamedTuple):
     is_in: Callable[[Trial], bool]
     explains: Callable[[Probes, Trial], bool]
-    # If not, it also slows an iteration, and cannot be told from the solver's usual inaccuracy.
+    # False if the property also slows convergence, and so looks like the solver's usual inaccuracy.
     is_separable: bool
 
 
@@ -92,9 +92,8 @@ def _vanishing_residual(probes: Probes, trial: Trial) -> bool:
     X_idle, Y_idle = (A.mean(axis=0) * probes.domain.intercept * np.ones((2, 1)) for A in (X, Y))
     if probes.on(np.r_[X, X_idle], np.r_[Y, Y_idle + noise], trial.problem.lam).failed:
         return False
-    return all(
-        moves_with_unused_feature(probes, x) for x in probes.hard if x.failed
-    )  # a fault of its own
+    # A hard probe that fails for any reason but slowness shows another fault.
+    return all(moves_with_unused_feature(probes, x) for x in probes.hard if x.failed)
 
 
 TRIGGERS = {
@@ -109,7 +108,7 @@ TRIGGERS = {
 
 
 def fails_on_exact_fits(probes: Probes) -> bool:
-    """Any inaccuracy costs more at the loss's corner, so a failure there must stand out."""
+    """Whether exact fits fail by far more than the usual error, which any kink magnifies."""
     usual = np.median([_distance(x) for x in probes.noisy])
     broken = [x for x in probes.exact if x.failed and _distance(x) > 10 * usual]
     return any(x is probes.exact[0] or x.B is None or _stalled(x, x.B) for x in broken)
@@ -122,7 +121,7 @@ def _is_fixed(trial: Trial, variant: Trial) -> bool:
 
 
 def _broken(probes: Probes, probe: Trial) -> bool:
-    """Far beyond any error on the usual probes, or it might be the same fault at another size."""
+    """Whether the probe fails by far more than the usual ones, and so for another reason."""
     worst = max(x.error for x in probes.noisy)
     return probe.failed and (probes.all_pass or probe.error > ERROR_RATIO * worst)
 
@@ -143,12 +142,12 @@ def _units_of(trial: Trial) -> tuple[float, float]:
 
 
 def _stalled(trial: Trial, B: Array) -> bool:
-    """Whether a wrong B sits in a corner of the loss, where a division by ‖R_k‖ leaves it."""
+    """Whether a wrong B sits at a kink of the loss, where a division by ‖R_k‖ leaves it."""
     excess = trial.error * trial.problem.objective(B)
     return bool(column_norms(trial.problem.residual(B)).min() < 1e-3 * excess)
 
 
 def _distance(trial: Trial) -> float:
-    """From the answer to the optimum, relative to its size. A probe has only one."""
+    """The relative distance from the answer to the optimum, which for a probe is unique."""
     best = trial.expected
     return np.inf if trial.B is None else float(abs(trial.B - best).max() / abs(best).max())

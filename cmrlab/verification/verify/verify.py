@@ -27,7 +27,7 @@ from cmrlab.verification.verify.report import Failure, Report, Tally
 from cmrlab.verification.verify.trial import Attempt, Case, Outcome, Trial, TrialRunner
 
 EVERY_P = 2, 1, math.inf, 1.5, 3
-ENOUGH = 8  # failures, after which a family ends: more would seldom show another cause
+ENOUGH = 8  # a family ends after this many failures, as more would seldom show another cause
 
 
 class NothingToCheck(ValueError):
@@ -116,7 +116,7 @@ def pytest_checks(solver: AnySolver, **options: Any) -> Callable[[str], None]:
 
 
 def _cases(family: str, domains: list[Domain], seed: int) -> list[Case]:
-    """The exponents take turns. Equal shapes come together, which exposes a cache."""
+    """The family's cases for every p, with equal shapes adjacent so that a cache shows."""
     each = [
         FAMILIES[family](domain, Random(f"{seed} {family} {domain.p}"), len(domains))
         for domain in domains
@@ -136,7 +136,7 @@ def _run(runner: TrialRunner, cases: list[Case], enough: int | None) -> tuple[Tr
 
 
 def _family_names(families: Iterable[str] | None, problems: object) -> list[str]:
-    """In the order of the report."""
+    """The names of the families to run, in the order of the report."""
     known = tuple(FAMILIES) if problems is None else (OWN, *FAMILIES)
     if families is None:
         return list(FAMILIES) if problems is None else [OWN]

@@ -53,10 +53,8 @@ class CoordinateDescent(FastSolver):
         point, progress = start, Progress(start, self.budget)
         target = self.goal.aim or self.goal.tol  # epochs go on until no move is larger
         gram, vanished = GramEpochs(problem), VANISHED * problem.start.norms
-        max_count = clipped(
-            MAX_STEP_COST / 10 / self.cost_of_epoch(problem, problem.d), 1, MAX_EPOCHS
-        )
-        max_count = min(max_count, MAX_BUDGETS * self.budget)
+        affordable = MAX_STEP_COST / 10 / self.cost_of_epoch(problem, problem.d)
+        max_count = min(clipped(affordable, 1, MAX_EPOCHS), MAX_BUDGETS * self.budget)
         count = min(FIRST_EPOCHS, max_count)
         while not progress.has_stalled and target > MIN_MOVE:
             # Starting from the true residual each time keeps rounding from building up.

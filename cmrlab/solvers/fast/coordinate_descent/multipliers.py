@@ -89,11 +89,8 @@ class _Columns(SomeRows):
         super().__init__(problem, rows)
         self.X, self.settings = self.reduced.design, (problem.lam, group_lasso(problem).p)
         self.squares = self.X.column_norms**2
-        self.epochs = clipped(
-            EPOCHS_PER_ROUND * MAX_KERNEL_COST / (self.X.n_stored * problem.m + 1),
-            1,
-            EPOCHS_PER_ROUND,
-        )
+        affordable = EPOCHS_PER_ROUND * MAX_KERNEL_COST / (self.X.n_stored * problem.m + 1)
+        self.epochs = clipped(affordable, 1, EPOCHS_PER_ROUND)
 
     def suits(self, ratios: Array) -> bool:
         """Whether it has every row that violates its KKT condition, and few far from it."""

@@ -64,9 +64,8 @@ class NormalEquations:
             root = _plus_blocks(np.zeros((n * m, n * m)), triangles)
             self.inverse_factor = inverse(triangular_root(np.c_[Z, root]))
         else:
-            self.inverse_factor = inverse(
-                cholesky(_plus_blocks(Z @ Z.T, self._blocks(slice(None), D)))
-            )
+            matrix = _plus_blocks(Z @ Z.T, self._blocks(slice(None), D))
+            self.inverse_factor = inverse(cholesky(matrix))
 
     def _factorise_by_blocks(self, is_coupled: bool, goal: Goal, by_qr: bool) -> None:
         """Factorise each M_k⁻¹ = W_kᵀW_k, and Woodbury's capacitance matrix I + Σ Z_kᵀM_k⁻¹Z_k."""
@@ -74,9 +73,8 @@ class NormalEquations:
         (n, w), m = X.shape, v.shape[1]
         self.W, step = np.empty((m, n, n)), max(BATCH // (n * max(n, w)), 1)
         D, capacitance = self.rows.D + REGULARISATION * v**2, np.eye(w if is_coupled else 0)
-        precision: Any = (
-            np.float32 if (v**2 / D).sum(axis=1).max() < SINGLE_PRECISION_LIMIT else np.float64
-        )
+        is_mild = (v**2 / D).sum(axis=1).max() < SINGLE_PRECISION_LIMIT
+        precision: Any = np.float32 if is_mild else np.float64
         for some in (slice(k, k + step) for k in range(0, m, step)):
             if goal.is_overdue:
                 raise TooExpensive
