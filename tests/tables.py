@@ -5,7 +5,7 @@ import zipfile
 
 import openpyxl
 
-from cmrlab.io.answer import read_answer
+from cmrlab.io.answers.answer import read_answer
 from cmrlab.io.dataset import Dataset
 
 # With lam = 1.2, the coefficient of a is 7.

@@ -8,7 +8,7 @@ import cmrlab
 from cmrlab.cli import problem_options
 from cmrlab.cli.reply import Exit, Reply, describe
 from cmrlab.io import writing
-from cmrlab.io.answer import read_answer
+from cmrlab.io.answers.answer import read_answer
 from cmrlab.verification.certify.judgement import Judgement
 
 EXITS = {"optimal": Exit.GOOD, "suboptimal": Exit.REFUTED, "undecided": Exit.UNDECIDED}

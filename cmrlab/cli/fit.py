@@ -13,7 +13,7 @@ from cmrlab.io.dataset import Dataset
 
 if TYPE_CHECKING:
     from cmrlab.cli.fitting import Fit
-    from cmrlab.io.new_rows import NewRows
+    from cmrlab.io.features.new_rows import NewRows
 
 FOLDS = 5
 INTERCEPT = "(Intercept)"
@@ -77,8 +77,8 @@ def run(options: Namespace) -> Reply:
     # These load pandas and scikit-learn, which other commands do without.
     from cmrlab.cli import fit_report
     from cmrlab.cli.fitting import Fitter
-    from cmrlab.io.new_rows import new_rows, read_new_table
-    from cmrlab.io.preparation import prepare
+    from cmrlab.io.features.new_rows import new_rows, read_new_table
+    from cmrlab.io.features.preparation import prepare
 
     _check_outputs(options)
     selection = problem_options.selection(options, options.missing)

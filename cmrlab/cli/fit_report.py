@@ -9,7 +9,7 @@ import numpy as np
 from cmrlab.cli.fitting import Fit
 from cmrlab.display import Table
 from cmrlab.io.dataset import counted
-from cmrlab.io.preparation import Prepared
+from cmrlab.io.features.preparation import Prepared
 from cmrlab.regression.bootstrap import MIN_CLUSTERS
 
 MOST_COLUMNS = 8  # of coefficients, in a terminal

@@ -13,8 +13,8 @@ import cmrlab
 from cmrlab.cli import problem_options
 from cmrlab.io import names
 from cmrlab.io.dataset import counted
-from cmrlab.io.preparation import Prepared
-from cmrlab.io.time_order import Arrangement, TimeOrder
+from cmrlab.io.features.preparation import Prepared
+from cmrlab.io.features.time_order import Arrangement, TimeOrder
 from cmrlab.model.inputs import Array
 from cmrlab.solvers.goal import deadline_after, time_left
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import io, sparse
 
-from cmrlab.io import files, sparse_parts
-from cmrlab.io.mat_file import NAME_LISTS, PREFIX
+from cmrlab.io import files
+from cmrlab.io.arrays import sparse_parts
+from cmrlab.io.arrays.mat_file import NAME_LISTS, PREFIX
 
 
 def copy_variables(source: str, copy: str, names: Sequence[str]) -> None:

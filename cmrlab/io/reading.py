@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from cmrlab.io import model_entries, names, sparse_parts
-from cmrlab.io.array_files import ArrayFile
-from cmrlab.io.bad_cells import require_numbers
-from cmrlab.io.data_table import read_data_table
+from cmrlab.io import model_entries, names
+from cmrlab.io.arrays import sparse_parts
+from cmrlab.io.arrays.array_file import ArrayFile
+from cmrlab.io.arrays.mat_file import NAME_LISTS
 from cmrlab.io.dataset import Dataset, Selection, summary
 from cmrlab.io.files import FLOAT_BYTES, naming
-from cmrlab.io.mat_file import NAME_LISTS
-from cmrlab.io.summary_rows import refuse_summaries
-from cmrlab.io.workbook import WORKBOOKS
+from cmrlab.io.tables.bad_cells import require_numbers
+from cmrlab.io.tables.data_table import read_data_table
+from cmrlab.io.tables.summary_rows import refuse_summaries
+from cmrlab.io.tables.workbook import WORKBOOKS
 from cmrlab.model import inputs
 from cmrlab.model.model import Model
 from cmrlab.model.problem import Problem

@@ -7,7 +7,7 @@ import pytest
 from tables import read_unnamed_answer
 
 import cmrlab
-from cmrlab.io import cells
+from cmrlab.io.tables import cells
 
 
 def savetxt(B, **options):

@@ -11,10 +11,11 @@ import pytest
 from scipy.io import savemat
 from tables import T, as_csv, as_workbook, fit_T
 
-from cmrlab.io import cells, names
+from cmrlab.io import names
 from cmrlab.io.dataset import Selection
-from cmrlab.io.preparation import prepare
+from cmrlab.io.features.preparation import prepare
 from cmrlab.io.reading import read_data
+from cmrlab.io.tables import cells
 
 FRAME = pd.DataFrame(
     np.random.default_rng(0).normal(size=(6, 4)).round(4),

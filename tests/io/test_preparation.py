@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from tables import T, as_csv, fit_T
 
-from cmrlab.io.column_kinds import Kind
 from cmrlab.io.dataset import Selection
-from cmrlab.io.new_rows import new_rows, read_new_table
-from cmrlab.io.preparation import prepare
+from cmrlab.io.features.column_kinds import Kind
+from cmrlab.io.features.new_rows import new_rows, read_new_table
+from cmrlab.io.features.preparation import prepare
 
 N = 40
 RNG = np.random.default_rng(0)

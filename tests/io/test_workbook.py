@@ -7,7 +7,7 @@ from openpyxl.styles import Font
 from tables import SHEET, T, as_workbook, fit_T, rewritten
 
 from cmrlab.io.dataset import Selection
-from cmrlab.io.preparation import prepare
+from cmrlab.io.features.preparation import prepare
 
 PLAIN = as_workbook({"s": T})
 
@@ -92,8 +92,8 @@ def test_a_damaged_or_oversized_workbook(cli, form):
 @pytest.mark.parametrize(
     ("limit", "value", "cause"),
     [
-        ("workbook.MAX_WORKBOOK_BYTES", 1000, "past the limit of 1,000"),
-        ("workbook.MAX_CELLS", 14, "spans 15 cells"),
+        ("tables.workbook.MAX_WORKBOOK_BYTES", 1000, "past the limit of 1,000"),
+        ("tables.workbook.MAX_CELLS", 14, "spans 15 cells"),
         ("child.MAX_SECONDS", 0, "in 0 s"),
     ],
 )

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cmrlab.io import files, model_entries, sparse_parts
+from cmrlab.io import files, model_entries
+from cmrlab.io.arrays import sparse_parts
 from cmrlab.io.model_entries import FORMAT, VERSION
 from cmrlab.io.safe_writing import replacing
 from cmrlab.model.problem import Problem

@@ -9,7 +9,7 @@ import io
 import re
 from pathlib import Path
 
-from cmrlab.io.cells import Sheet, read_text
+from cmrlab.io.tables.cells import Sheet, read_text
 
 DATA_LINE = re.compile(r"^[ \t]*@data\b.*\n?", re.IGNORECASE | re.MULTILINE)
 

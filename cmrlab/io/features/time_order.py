@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from cmrlab.io.column_kinds import DATE, TIME_OF_DAY
-from cmrlab.io.data_table import DataTable
-from cmrlab.io.row_groups import Groups, groups_by
+from cmrlab.io.features.column_kinds import DATE, TIME_OF_DAY
+from cmrlab.io.features.row_groups import Groups, groups_by
+from cmrlab.io.tables.data_table import DataTable
 from cmrlab.model.inputs import Array
 
 FEWEST_DATES = 10  # fewer are batches, and not a series

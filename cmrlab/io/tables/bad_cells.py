@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cmrlab.io.data_table import DataTable
-from cmrlab.io.numerals import is_numeral
+from cmrlab.io.tables.data_table import DataTable
+from cmrlab.io.tables.numerals import is_numeral
 
 MOST_COLUMNS, MOST_CELLS = 20, 10  # that are listed; the rest are counted
 

@@ -5,8 +5,8 @@ import zipfile
 from pathlib import Path
 
 from cmrlab.io import files
-from cmrlab.io.cells import MAX_CELLS, Sheet
 from cmrlab.io.child import run_child
+from cmrlab.io.tables.cells import MAX_CELLS, Sheet
 
 WORKBOOKS = ".xlsx", ".xlsm"
 MAX_WORKBOOK_BYTES = 512 * 2**20  # once unpacked

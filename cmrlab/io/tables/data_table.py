@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from cmrlab.io import names
-from cmrlab.io.arff import read_arff
-from cmrlab.io.cells import OTHER_ENCODING, SEPARATORS, Sheet, TableRow, read_sheet
 from cmrlab.io.dataset import Selection
 from cmrlab.io.files import naming
-from cmrlab.io.grid import Grid, read_grid
-from cmrlab.io.numerals import is_numeral, is_text
-from cmrlab.io.workbook import WORKBOOKS, read_workbook
+from cmrlab.io.tables.arff import read_arff
+from cmrlab.io.tables.cells import OTHER_ENCODING, SEPARATORS, Sheet, TableRow, read_sheet
+from cmrlab.io.tables.grid import Grid, read_grid
+from cmrlab.io.tables.numerals import is_numeral, is_text
+from cmrlab.io.tables.workbook import WORKBOOKS, read_workbook
 
 MOST_TITLE_ROWS = 200
 INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)*|\.\.\.1")  # once pandas or readr has read it back

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cmrlab.io import files
-from cmrlab.io.numerals import is_numeral
+from cmrlab.io.tables.numerals import is_numeral
 
 MAX_TEXT_BYTES = 128 * 2**20
 MAX_CELLS, MAX_COLUMNS = 50_000_000, 1_000_000

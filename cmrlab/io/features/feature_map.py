@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from cmrlab.io import files
-from cmrlab.io.column_kinds import level_key
-from cmrlab.io.data_table import DataTable
+from cmrlab.io.features.column_kinds import level_key
+from cmrlab.io.tables.data_table import DataTable
 from cmrlab.model.inputs import Array
 
 WHOLE_NUMBER = re.compile(r"(-?[0-9]+)([.,]0)?")

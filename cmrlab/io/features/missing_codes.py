@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from cmrlab.io import names
-from cmrlab.io.data_table import DataTable
 from cmrlab.io.dataset import counted
+from cmrlab.io.tables.data_table import DataTable
 from cmrlab.model.inputs import Array
 
 NINES = re.compile(r"-9|-?99+(\.9+)?|-?99+[78]")

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cmrlab.io import files
+from cmrlab.io.arrays.mat_file import mat_headers, read_mat
 from cmrlab.io.files import Header
-from cmrlab.io.mat_file import mat_headers, read_mat
 
 
 class Format(NamedTuple):

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from cmrlab.io import names
-from cmrlab.io.column_kinds import FEWEST_GROUPS
-from cmrlab.io.data_table import DataTable
 from cmrlab.io.dataset import counted
-from cmrlab.io.labels import NO_LEVEL, labelled
+from cmrlab.io.features.column_kinds import FEWEST_GROUPS
+from cmrlab.io.features.levels import NO_LEVEL, labelled
+from cmrlab.io.tables.data_table import DataTable
 
 
 class Groups(NamedTuple):

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from cmrlab.io import names
-from cmrlab.io.bad_cells import require_numbers
-from cmrlab.io.column_kinds import Kind, holds_years, is_named_as_identifier, kind_of
-from cmrlab.io.data_table import DataTable, read_data_table
 from cmrlab.io.dataset import Dataset, Selection, summary
-from cmrlab.io.feature_map import FeatureMap
+from cmrlab.io.features.column_kinds import Kind, holds_years, is_named_as_identifier, kind_of
+from cmrlab.io.features.feature_map import FeatureMap
+from cmrlab.io.features.levels import NO_LEVEL, category_cells, levels_of
+from cmrlab.io.features.missing_codes import refuse_missing_codes
+from cmrlab.io.features.row_groups import Groups, found_groups, given_groups
+from cmrlab.io.features.time_order import TimeOrder, time_orders
 from cmrlab.io.files import naming
-from cmrlab.io.labels import NO_LEVEL, category_cells, levels_of
-from cmrlab.io.missing_codes import refuse_missing_codes
 from cmrlab.io.reading import is_table, read_data
-from cmrlab.io.row_groups import Groups, found_groups, given_groups
-from cmrlab.io.summary_rows import refuse_summaries
-from cmrlab.io.time_order import TimeOrder, time_orders
+from cmrlab.io.tables.bad_cells import require_numbers
+from cmrlab.io.tables.data_table import DataTable, read_data_table
+from cmrlab.io.tables.summary_rows import refuse_summaries
 
 IDENTIFIERS = Kind.IDENTIFIER, Kind.MANY_LEVELS
 

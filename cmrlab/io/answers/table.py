@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cmrlab.io import names
-from cmrlab.io.answer_labels import Axis, by_name
-from cmrlab.io.cells import Sheet, TableRow, read_sheet, require_cells
+from cmrlab.io.answers.labels import Axis, by_name
 from cmrlab.io.files import naming
-from cmrlab.io.numerals import decimal_mark, is_numeral, is_text, to_number
+from cmrlab.io.tables.cells import Sheet, TableRow, read_sheet, require_cells
+from cmrlab.io.tables.numerals import decimal_mark, is_numeral, is_text, to_number
 from cmrlab.model.inputs import Array
 
 INTEGER = re.compile(r"-?[0-9]+")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cmrlab.io.answer_labels import Axis, by_name, order_of
-from cmrlab.io.answer_table import AnswerTable, read_answer_table
-from cmrlab.io.array_files import FORMATS, ArrayFile
+from cmrlab.io.answers.labels import Axis, by_name, order_of
+from cmrlab.io.answers.table import AnswerTable, read_answer_table
+from cmrlab.io.arrays.array_file import FORMATS, ArrayFile
+from cmrlab.io.arrays.mat_file import NAME_LISTS
 from cmrlab.io.dataset import Dataset, was_read
 from cmrlab.io.files import FLOAT_BYTES, naming
-from cmrlab.io.mat_file import NAME_LISTS
 from cmrlab.io.reading import as_matrix_shape, is_on_its_side, stored_names, upright
 from cmrlab.model.problem import Problem
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cmrlab.io.data_table import DataTable
+from cmrlab.io.tables.data_table import DataTable
 
 MOST_LEVELS = 100  # of a category; more are names of things, such as towns or people
 FEWEST_COUNTED = 10  # in fewer rows, 1, 2, 3, ... may well be doses

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cmrlab.io import names, numerals
-from cmrlab.io.cells import Sheet, require_cells
+from cmrlab.io import names
 from cmrlab.io.dataset import counted
+from cmrlab.io.tables import numerals
+from cmrlab.io.tables.cells import Sheet, require_cells
 from cmrlab.model.inputs import Array
 
 TRUTH = {"true": 1.0, "false": 0.0}

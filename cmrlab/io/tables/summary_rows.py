@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cmrlab.io.totals import find_total
+from cmrlab.io.tables.totals import find_total
 from cmrlab.model.inputs import Array
 
 MOST_COLUMNS = 60  # that are looked at, so that a wide table is judged quickly

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from cmrlab.io import names
-from cmrlab.io.bad_cells import require_numbers
-from cmrlab.io.column_kinds import Kind, is_named_as_identifier, kind_of
-from cmrlab.io.data_table import DataTable, read_data_table
 from cmrlab.io.dataset import Selection, counted, was_read
-from cmrlab.io.feature_map import level_places
+from cmrlab.io.features.column_kinds import Kind, is_named_as_identifier, kind_of
+from cmrlab.io.features.feature_map import level_places
+from cmrlab.io.features.levels import NO_LEVEL, category_cells
+from cmrlab.io.features.missing_codes import refuse_missing_codes
+from cmrlab.io.features.preparation import Prepared, listed_counts, missing_counts
 from cmrlab.io.files import naming
-from cmrlab.io.labels import NO_LEVEL, category_cells
-from cmrlab.io.missing_codes import refuse_missing_codes
-from cmrlab.io.preparation import Prepared, listed_counts, missing_counts
 from cmrlab.io.reading import is_table
-from cmrlab.io.totals import find_total
+from cmrlab.io.tables.bad_cells import require_numbers
+from cmrlab.io.tables.data_table import DataTable, read_data_table
+from cmrlab.io.tables.totals import find_total
 from cmrlab.model import inputs
 from cmrlab.model.inputs import Array
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cmrlab.io.column_kinds import level_key
-from cmrlab.io.data_table import DataTable
-from cmrlab.io.numerals import MISSING
+from cmrlab.io.features.column_kinds import level_key
+from cmrlab.io.tables.data_table import DataTable
+from cmrlab.io.tables.numerals import MISSING
 
 NO_LEVEL = "(missing)"  # a level of its own, since an empty cell often means something
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from cmrlab.io import files, sparse_parts
+from cmrlab.io import files
+from cmrlab.io.arrays import sparse_parts
 from cmrlab.io.child import run_child
 from cmrlab.io.files import FLOAT_BYTES, Header
 

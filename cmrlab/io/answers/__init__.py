@@ -1,0 +1,1 @@
+"""Reading a B that was computed elsewhere, for `cmrlab certify` to judge."""
