@@ -9,6 +9,7 @@ from cmrlab.cli import problem_options
 from cmrlab.cli.reply import Exit, Reply, describe
 from cmrlab.io import writing
 from cmrlab.io.answers.answer import read_answer
+from cmrlab.io.formats import ARRAY_FILES, listed_suffixes
 from cmrlab.verification.certify.judgement import Judgement
 
 EXITS = {"optimal": Exit.GOOD, "suboptimal": Exit.REFUTED, "undecided": Exit.UNDECIDED}
@@ -17,7 +18,8 @@ FIELDS = "verdict", "objective", "lower_bound", "gap", "better_objective", "tol"
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help=problem_options.FORMATS)
-    parser.add_argument("answer", type=Path, help="B, a row per feature: .npy, .npz, .mat or CSV")
+    forms = f"as delimited text or as {listed_suffixes(*ARRAY_FILES)}"
+    parser.add_argument("answer", type=Path, help=f"B, with a row per feature, {forms}")
     problem_options.add_arguments(parser)
     add_rigorous(parser)
     parser.add_argument("--save", type=Path, metavar="OUT.npz", help="write the certificate")

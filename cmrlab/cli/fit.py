@@ -10,6 +10,7 @@ from cmrlab.cli import problem_options
 from cmrlab.cli.reply import Exit, Reply
 from cmrlab.io import names, writing
 from cmrlab.io.dataset import Dataset
+from cmrlab.verification.certify.certificate_file import saved_model
 
 if TYPE_CHECKING:
     from cmrlab.cli.fitting import Fit
@@ -108,9 +109,9 @@ def _check_outputs(options: Namespace) -> None:
 
 
 def _check_data(data: Dataset, options: Namespace) -> None:
-    if data.model is not None:
+    if (model := saved_model(options.file)) is not None:
         raise ValueError(
-            f"{options.file} is a certificate of {data.model}, and fit is for CMR alone. "
+            f"{options.file} is a certificate of {model}, and fit is for CMR alone. "
             "compare and certify take it."
         )
     for what, given in ("features", data.features), ("responses", data.responses):

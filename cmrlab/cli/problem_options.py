@@ -7,13 +7,19 @@ from typing import Any
 import cmrlab
 from cmrlab.cli import term_options
 from cmrlab.io.dataset import Dataset, Selection
+from cmrlab.io.formats import TABLE_FILES, Contents, listed_suffixes
 from cmrlab.io.names import split
 from cmrlab.io.reading import read_data
+from cmrlab.model.model import Model
 from cmrlab.model.problem import Problem
 from cmrlab.solvers.lambda_max import lambda_max_of
+from cmrlab.verification.certify.certificate_file import saved_model
 
 DEFAULT_FRACTION = 0.1  # of lambda_max
-FORMATS = "a CSV, TSV, .xlsx or .arff table, or an .npz or .mat with X and Y"
+FORMATS = (
+    f"a table ({listed_suffixes(*TABLE_FILES)}), "
+    f"or the arrays X and Y ({listed_suffixes(Contents.ARRAYS)})"
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -35,7 +41,7 @@ def add_columns(parser: ArgumentParser) -> None:
         parser.add_argument(
             option, type=split, action="extend", default=[], metavar="A,B", help=f"columns {what}"
         )
-    parser.add_argument("--sheet", help="of an .xlsx (default: the one that holds the targets)")
+    parser.add_argument("--sheet", help="of a workbook (default: the one that holds the targets)")
     parser.add_argument(
         "--encoding", help="of a text table, such as cp1251 (default: Unicode or Windows-1252)"
     )
@@ -68,7 +74,8 @@ def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, Datase
         )
     else:
         data = read_data(options.file, selection(options))
-    problem = Problem(data.X, data.Y, 1.0, **_model(options, data))
+    saved = options.file and saved_model(options.file)
+    problem = Problem(data.X, data.Y, 1.0, **_model(options, data, saved))
     if options.lam is not None:
         lam, source = options.lam, "from --lam"
     elif data.lam is not None:
@@ -86,15 +93,20 @@ def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, Datase
     return problem, data, "\n".join([*lines, f"The model is {name}."])
 
 
-def _model(options: Namespace, data: Dataset) -> dict[str, Any]:
+def _model(options: Namespace, data: Dataset, saved: Model | None) -> dict[str, Any]:
     """Each option replaces its own part of the file's model, which is CMR unless it names one."""
-    model = {} if data.model is None else data.model.arguments
+    if saved is not None and (options.ignore or options.targets):
+        raise ValueError(
+            f"{options.file} is a certificate of {saved}. That model is for all of its columns, "
+            "so --ignore and --targets cannot be used."
+        )
+    model = {} if saved is None else saved.arguments
     if options.loss is not None:
         model["loss"] = term_options.parse("loss", options.loss)
     if options.penalty is not None:
         model["penalty"] = term_options.parse("penalty", options.penalty, options.p, data.p)
-    elif data.model is None:
+    elif saved is None:
         model["p"] = exponent(options, data)
     elif options.p is not None:
-        model["penalty"] = term_options.with_exponent(data.model.penalty, options.p)
+        model["penalty"] = term_options.with_exponent(saved.penalty, options.p)
     return model

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cmrlab.model.model import Model
-
 
 @dataclass(frozen=True)
 class Selection:
@@ -27,7 +25,6 @@ class Dataset:
     responses: Sequence[str] = ()
     lam: Any = None
     p: Any = None
-    model: Model | None = None  # of a certificate, unless it is CMR
     has_feature_names: bool = True  # False if the file has none, so that they are x1, x2, ...
     has_response_names: bool = True
 
@@ -42,4 +39,8 @@ def summary(source: str, X: Any, Y: Any, remarks: Sequence[str]) -> str:
 
 
 def was_read(what: str, remarks: Sequence[str]) -> str:
-    return f"Read {what} ({'; '.join(remarks)})." if remarks else f"Read {what}."
+    return f"Read {with_remarks(what, remarks)}."
+
+
+def with_remarks(what: str, remarks: Sequence[str]) -> str:
+    return f"{what} ({'; '.join(remarks)})" if remarks else what

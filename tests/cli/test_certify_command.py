@@ -124,8 +124,9 @@ def test_a_saved_certificate_is_rechecked(cli, answer, status):
 
 def test_a_tampered_certificate_exits_with_1(cli):
     cli("certify", "data.npz", "right.npy", "--rigorous", "--save", "c.npz")
-    np.savez("edited.npz", **files.read_npz(Path("c.npz")) | {"B": WRONG})
-    np.savez("plain.npz", **files.read_npz(Path("c.npz")))
+    with np.load("c.npz") as saved:
+        np.savez("edited.npz", **dict(saved) | {"B": WRONG})
+        np.savez("plain.npz", **saved)
     content = Path("plain.npz").read_bytes()
     Path("patched.npz").write_bytes(content.replace(RIGHT.tobytes(), WRONG.tobytes()))
     for name in "edited.npz", "patched.npz":

@@ -7,7 +7,6 @@ import pytest
 from tables import read_unnamed_answer
 
 import cmrlab
-from cmrlab.io.tables import cells
 
 
 def savetxt(B, **options):
@@ -99,7 +98,7 @@ def test_a_wrong_or_unclear_table_gets_a_message(tmp_path, text, shape, message)
 
 
 def test_size_is_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr(cells, "MAX_TEXT_BYTES", 100)
+    monkeypatch.setattr("cmrlab.io.tables.text.MAX_TEXT_BYTES", 100)
     with pytest.raises(ValueError, match="past the limit of 100"):
         read(tmp_path / "B.csv", b"1\n" * 60, 60, 1)
 

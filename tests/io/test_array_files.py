@@ -115,7 +115,7 @@ def test_a_damaged_array(cli, certificate, content, cause):
 def test_a_header_from_python_2_is_read():
     Path("old.npy").write_bytes(npy("<f8", "(2L,)", B.tobytes()))
     with pytest.warns(UserWarning, match="Python 2"):
-        assert np.array_equal(files.read_npy(Path("old.npy")), B)
+        assert np.array_equal(read_unnamed_answer(Path("old.npy"), base_problem()).B.ravel(), B)
 
 
 def capped(*arguments):

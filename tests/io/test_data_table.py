@@ -15,7 +15,6 @@ from cmrlab.io import names
 from cmrlab.io.dataset import Selection
 from cmrlab.io.features.preparation import prepare
 from cmrlab.io.reading import read_data
-from cmrlab.io.tables import cells
 
 FRAME = pd.DataFrame(
     np.random.default_rng(0).normal(size=(6, 4)).round(4),
@@ -342,8 +341,8 @@ def test_no_python_runs_for_each_row_of_a_plain_table(read):
     ids=lambda value: value[:20],
 )
 def test_a_damaged_or_oversized_table(cli, monkeypatch, content, cause):
-    monkeypatch.setattr(cells, "MAX_COLUMNS", 1000)
-    monkeypatch.setattr(cells, "MAX_CELLS", 3000)
+    monkeypatch.setattr("cmrlab.io.tables.sheet.MAX_COLUMNS", 1000)
+    monkeypatch.setattr("cmrlab.io.tables.sheet.MAX_CELLS", 3000)
     result = fit_T(cli, "t.csv", content)
     assert result.status == 2
     assert cause in result.err

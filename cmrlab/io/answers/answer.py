@@ -1,88 +1,43 @@
-"""The answer that is to be judged, from the user's file, in the order of the data's names."""
+"""Read an answer from a table or from a file of arrays, and put it in the data's order."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from cmrlab.io.answers.labels import Axis, by_name, order_of
-from cmrlab.io.answers.table import AnswerTable, read_answer_table
-from cmrlab.io.arrays.array_file import FORMATS, ArrayFile
-from cmrlab.io.arrays.mat_file import NAME_LISTS
-from cmrlab.io.dataset import Dataset, was_read
-from cmrlab.io.files import FLOAT_BYTES, naming
-from cmrlab.io.reading import as_matrix_shape, is_on_its_side, stored_names, upright
+from cmrlab.io.answers.labels import Answer, Axis, aligned
+from cmrlab.io.answers.table import read_answer_table
+from cmrlab.io.arrays.array_file import NAME_LISTS, ArrayFile
+from cmrlab.io.arrays.problem_arrays import as_matrix_shape, is_on_its_side, stored_names, upright
+from cmrlab.io.dataset import Dataset
+from cmrlab.io.files import FLOAT_BYTES, naming, require_memory
+from cmrlab.io.formats import ARRAY_FILES, format_of
 from cmrlab.model.problem import Problem
-
-
-@dataclass(frozen=True)
-class Answer:
-    B: Any
-    U: Any
-    remarks: Sequence[str] = ()
-    features: Sequence[str] = ()  # the labels of its rows, if it has any
-    responses: Sequence[str] = ()
-    what: str = "B"
-    origin: str = ""
 
 
 def read_answer(path: Path, problem: Problem, data: Dataset) -> Answer:
     features = Axis("features", data.features, data.has_feature_names)
     responses = Axis("responses", data.responses, data.has_response_names)
-    if path.suffix.lower() in FORMATS:
-        answer = _from_arrays(ArrayFile(path), problem)
+    if format_of(path).contents in ARRAY_FILES:
+        answer = _from_arrays(format_of(path).read(path), problem)
     else:
-        answer = _from_table(read_answer_table(path, features, responses), features, responses)
-    source = f"{answer.what} from {path.name}"
+        answer = read_answer_table(path, features, responses)
     try:
         B = problem.as_coefficients("B", upright(answer.B, (problem.d, problem.m)))
     except (ValueError, TypeError) as error:
-        raise ValueError(f"{was_read(source, answer.remarks)} {error}") from None
-    with naming(source):
-        answer = _aligned(replace(answer, B=B), features, responses)
-    return replace(answer, origin=was_read(source, answer.remarks))
-
-
-def _from_table(table: AnswerTable, features: Axis, responses: Axis) -> Answer:
-    """It is turned if it is a vector written as a row, or if its header names the features."""
-    B, rows, columns, remarks = table
-    names_features = by_name(columns, features) and not by_name(columns, responses)
-    is_vector = is_on_its_side(B.shape, (len(features.names), len(responses.names)))
-    if B.size > 1 and (names_features or is_vector):
-        return Answer(B.T, None, [*remarks, "a column for each feature"], columns, rows)
-    return Answer(B, None, remarks, rows, columns)
+        raise ValueError(f"{answer.origin} {error}") from None
+    with naming(answer.source):
+        return aligned(replace(answer, B=B), features, responses)
 
 
 def _from_arrays(file: ArrayFile, problem: Problem) -> Answer:
-    shape = problem.d, problem.m
-    if len(file.headers) == 1:
-        (name,) = file.headers
-        what = "B" if name == "B" else f"B (its only array, {name})"
-        return Answer(_load_shaped(file, {name: shape})[name], None, what=what)
-    arrays = _load_shaped(file, {"B": shape} | ({"U": problem.Y.shape} if "U" in file else {}))
-    U = upright(arrays.get("U"), problem.Y.shape)
-    lists = list(filter(file.is_plain, NAME_LISTS))
-    labels = file.load(lists) if lists else {}
-    features = stored_names(labels, "feature_names", problem.d)
-    responses = stored_names(labels, "target_names", problem.m)
-    return Answer(arrays["B"], U, (), features, responses, "B" if U is None else "B and U")
-
-
-def _aligned(answer: Answer, features: Axis, responses: Axis) -> Answer:
-    B, U, remarks = answer.B, answer.U, list(answer.remarks)
-    if answer.features and (rows := order_of(answer.features, features)) != sorted(rows):
-        B = B[rows]
-        remarks.append("features put in the data's order by their labels")
-    if answer.responses and (columns := order_of(answer.responses, responses)) != sorted(columns):
-        B, U = B[:, columns], None if U is None else U[:, columns]
-        remarks.append("responses put in the data's order by their labels")
-    return replace(answer, B=B, U=U, remarks=remarks)
-
-
-def _load_shaped(file: ArrayFile, shapes: dict[str, tuple[int, ...]]) -> dict[str, Any]:
-    """Matrices whose shapes are known. A sparse one of another shape is never made dense."""
-    file.require_memory(shapes)
+    """B is the array of that name or the only array. A wrong shape is refused before loading."""
+    is_alone = len(file.headers) == 1
+    name_of_B = next(iter(file.headers)) if is_alone else "B"
+    shapes: dict[str, tuple[int, ...]] = {name_of_B: (problem.d, problem.m)}
+    what = "B" if name_of_B == "B" else f"B (its only array, {name_of_B})"
+    if "U" in file and not is_alone:
+        shapes["U"], what = problem.Y.shape, "B and U"
+    require_memory(file.path, sum(file.header(name).memory for name in shapes))
     for name, shape in shapes.items():
         stored = file.header(name).shape
         found = as_matrix_shape(name, stored)
@@ -92,4 +47,9 @@ def _load_shaped(file: ArrayFile, shapes: dict[str, tuple[int, ...]]) -> dict[st
                 f"{name} must have shape {shape}, with one column per response, "
                 f"but its shape in {file.path} is {stored}.{hint}"
             )
-    return file.load(shapes, besides=FLOAT_BYTES * sum(map(math.prod, shapes.values())))
+    dense_copies = FLOAT_BYTES * sum(map(math.prod, shapes.values()))
+    arrays = file.load([*shapes, *filter(file.is_plain, NAME_LISTS)], dense_copies)
+    B, U = arrays.pop(name_of_B), upright(arrays.get("U"), problem.Y.shape)
+    features = stored_names(arrays, "feature_names", problem.d)
+    responses = stored_names(arrays, "target_names", problem.m)
+    return Answer(f"{what} from {file.path.name}", B, features, responses, U=U)

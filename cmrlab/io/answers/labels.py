@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from cmrlab.io import names
+from cmrlab.io.dataset import was_read
 
 NUMBERED = re.compile(r"(\D*)([0-9]{1,9})\]?")  # 0, V1, x2, or [,3] as R prints it
 
@@ -16,6 +18,31 @@ class Axis(NamedTuple):
     noun: str
     names: Sequence[str]
     is_named: bool = True  # False if the file gave no names, so that they are x1, x2, ...
+
+
+@dataclass(frozen=True)
+class Answer:
+    source: str
+    B: Any
+    features: Sequence[str]  # the labels of its rows, which may be none
+    responses: Sequence[str]  # the labels of its columns
+    remarks: Sequence[str] = ()
+    U: Any = None
+
+    @property
+    def origin(self) -> str:
+        return was_read(self.source, self.remarks)
+
+
+def aligned(answer: Answer, features: Axis, responses: Axis) -> Answer:
+    B, U, remarks = answer.B, answer.U, list(answer.remarks)
+    if answer.features and (rows := _order_of(answer.features, features)) != sorted(rows):
+        B = B[rows]
+        remarks.append("features put in the data's order by their labels")
+    if answer.responses and (columns := _order_of(answer.responses, responses)) != sorted(columns):
+        B, U = B[:, columns], None if U is None else U[:, columns]
+        remarks.append("responses put in the data's order by their labels")
+    return replace(answer, B=B, U=U, remarks=remarks)
 
 
 def by_name(labels: Sequence[str], axis: Axis) -> list[int] | None:
@@ -30,7 +57,7 @@ def by_name(labels: Sequence[str], axis: Axis) -> list[int] | None:
     return None
 
 
-def order_of(labels: Sequence[str], axis: Axis) -> list[int]:
+def _order_of(labels: Sequence[str], axis: Axis) -> list[int]:
     """Which label belongs to each feature or response. Labels that do not show it are refused."""
     if (order := by_name(labels, axis)) is not None:
         return order

@@ -8,33 +8,38 @@ large.
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from cmrlab.io import names
-from cmrlab.io.answers.labels import Axis, by_name
+from cmrlab.io.answers.labels import Answer, Axis, by_name
+from cmrlab.io.arrays.problem_arrays import is_on_its_side
 from cmrlab.io.files import naming
-from cmrlab.io.tables.cells import Sheet, TableRow, read_sheet, require_cells
+from cmrlab.io.tables.delimited import read_delimited, separated_by
 from cmrlab.io.tables.numerals import decimal_mark, is_numeral, is_text, to_number
+from cmrlab.io.tables.sheet import Sheet, TableRow, require_cells
 from cmrlab.model.inputs import Array
 
 INTEGER = re.compile(r"-?[0-9]+")
 
 
-class AnswerTable(NamedTuple):
-    B: Array  # in the file's shape and order
-    row_labels: list[str]  # empty if it has none
-    column_labels: list[str]
-    remarks: list[str]
-
-
-def read_answer_table(path: Path, features: Axis, responses: Axis) -> AnswerTable:
+def read_answer_table(path: Path, features: Axis, responses: Axis) -> Answer:
+    """B is transposed if it is a vector written as a row, or if its header names the features."""
     with naming(f"B from {path}"):
-        return _find(read_sheet(path), features, responses)
+        (sheet,) = read_delimited(path, None)
+        B, rows, columns, remarks = _find(sheet, features, responses)
+    names_features = by_name(columns, features) and not by_name(columns, responses)
+    is_vector = is_on_its_side(B.shape, (len(features.names), len(responses.names)))
+    if B.size > 1 and (names_features or is_vector):
+        B, rows, columns = B.T, columns, rows
+        remarks.append("a column for each feature")
+    return Answer(f"B from {path.name}", B, rows, columns, remarks)
 
 
-def _find(sheet: Sheet, features: Axis, responses: Axis) -> AnswerTable:
+def _find(
+    sheet: Sheet, features: Axis, responses: Axis
+) -> tuple[Array, list[str], list[str], list[str]]:
+    """Return the numbers as the file has them, their row and column labels, and the remarks."""
     d, m = len(features.names), len(responses.names)
     rows, separator = list(sheet.rows()), sheet.separator
     start = next((i for i, row in enumerate(rows) if not _is_heading(row.cells)), None)
@@ -66,14 +71,14 @@ def _find(sheet: Sheet, features: Axis, responses: Axis) -> AnswerTable:
         found = f"line {line}, column {column} " + (f"has {cell[:40]!r}" if cell else "is empty")
         raise ValueError(f"{found}, where a finite number is needed, with one decimal mark for all")
     remarks = {
-        sheet.separated_by: width > 1,
+        separated_by(sheet.separator): width > 1,
         "decimal commas": mark == "," and any("," in cell for _, cell in cells),
         f"headings up to line {rows[start - 1].line}": start > 0,
         "row labels in column 1": labelled,
     }
     said = [remark for remark, applies in remarks.items() if applies]
     column_labels = _column_labels(header, B.shape[1], labelled, [features, responses])
-    return AnswerTable(B, first if labelled else [], column_labels, said)
+    return B, first if labelled else [], column_labels, said
 
 
 def _column_labels(header: list[str], count: int, labelled: bool, axes: list[Axis]) -> list[str]:

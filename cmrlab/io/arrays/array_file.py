@@ -1,34 +1,35 @@
-"""The arrays of an .npy, .npz or .mat by name, with their shapes known before they are loaded."""
+"""The arrays of a file by name, whose shapes and sizes are known before they are loaded."""
 
-from collections.abc import Callable, Collection, Iterable
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from cmrlab.io import files
-from cmrlab.io.arrays.mat_file import mat_headers, read_mat
-from cmrlab.io.files import Header
+
+NAME_LISTS = "feature_names", "target_names"
 
 
-class Format(NamedTuple):
-    headers: Callable[[Path], dict[str, Header]]
-    read: Callable[[Path, Collection[str]], dict[str, Any]]
+class DamagedArchive(ValueError):
+    """An archive that contradicts itself: it fails its own checksums, or has a name twice."""
 
 
-FORMATS = {
-    ".npz": Format(files.npz_headers, files.read_npz),
-    ".mat": Format(mat_headers, read_mat),
-    ".npy": Format(
-        lambda path: {"B": files.npy_header(path)}, lambda path, _: {"B": files.read_npy(path)}
-    ),
-}
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    memory: int  # bytes, as stored and as converted for use
+    plain: bool = True  # whether it holds numbers or text; nothing else is ever loaded
 
 
+@dataclass(frozen=True)
 class ArrayFile:
-    """Names match in any letter case. Arrays that nobody asks for are never loaded."""
+    """A name matches in any letter case. A key is a name as the file spells it."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._format = path, FORMATS[path.suffix.lower()]
-        self.headers = self._format.headers(path)
+    path: Path
+    headers: dict[str, Header]  # by key
+    read: Callable[[Collection[str]], dict[str, Any]]  # takes keys, and does not check the memory
 
     def __contains__(self, name: str) -> bool:
         return self._key(name) is not None
@@ -37,7 +38,21 @@ class ArrayFile:
         return (key := self._key(name)) is not None and self.headers[key].plain
 
     def header(self, name: str) -> Header:
-        """Of an array that has to be there, and plain."""
+        return self.headers[self._required_key(name)]
+
+    def load(self, names: Collection[str], besides: int = 0) -> dict[str, Any]:
+        """Load these arrays, each of which must be there and be plain."""
+        keys = {name: self._required_key(name) for name in names}
+        arrays = self.load_keys(keys.values(), besides)
+        return {name: arrays[key] for name, key in keys.items()}
+
+    def load_keys(self, keys: Iterable[str], besides: int = 0) -> dict[str, Any]:
+        """Load those of the arrays that are plain, if they fit in memory with `besides` bytes."""
+        plain = [key for key in keys if self.headers[key].plain]
+        files.require_memory(self.path, sum(self.headers[key].memory for key in plain) + besides)
+        return self.read(plain) if plain else {}
+
+    def _required_key(self, name: str) -> str:
         if (key := self._key(name)) is None:
             others = f", only {', '.join(self.headers)}" if self.headers else ""
             raise ValueError(f"{self.path} has no array {name}{others}.")
@@ -46,17 +61,7 @@ class ArrayFile:
                 f"{key} in {self.path} is not a plain array of numbers. "
                 "Objects, cells and structs are never loaded."
             )
-        return self.headers[key]
-
-    def require_memory(self, names: Iterable[str], besides: int = 0) -> None:
-        files.require_memory(self.path, sum(self.header(name).memory for name in names) + besides)
-
-    def load(self, names: Collection[str], besides: int = 0) -> dict[str, Any]:
-        """These arrays, if they fit in memory with `besides` bytes more. Sparse ones stay so."""
-        self.require_memory(names, besides)
-        keys = {name: str(self._key(name)) for name in names}
-        arrays = self._format.read(self.path, keys.values())
-        return {name: arrays[key] for name, key in keys.items()}
+        return key
 
     def _key(self, name: str) -> str | None:
         keys = [key for key in self.headers if key.lower() == name.lower()]
@@ -66,3 +71,15 @@ class ArrayFile:
                 "case. Keep only the one that you mean."
             )
         return keys[0] if keys else None
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[IO[bytes]]:
+    """The open file. Whatever goes wrong while it is read is a ValueError that names it."""
+    with path.open("rb") as file:
+        try:
+            yield file
+        except Exception as error:  # libraries meet a damaged file with errors of many types
+            damaged = isinstance(error, DamagedArchive | zipfile.BadZipFile | zlib.error)
+            failure = DamagedArchive if damaged and zipfile.is_zipfile(path) else ValueError
+            raise failure(f"Cannot read {path} as {kind}: {files.cause_of(error)}.") from None

@@ -1,4 +1,8 @@
-"""Reading MATLAB's .mat: the headers here, and the arrays by SciPy in a child process."""
+"""MATLAB's .mat files. SciPy reads the arrays, in a child process since damage can crash it.
+
+The headers are read here because SciPy's `whosmat` fails on a file that holds a MATLAB string,
+gives no sizes in bytes, and does not tell a sparse logical array from a dense one.
+"""
 
 import io
 import math
@@ -6,30 +10,57 @@ import struct
 import zlib
 from collections.abc import Collection
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-from cmrlab.io import files
-from cmrlab.io.arrays import sparse_parts
-from cmrlab.io.child import run_child
-from cmrlab.io.files import FLOAT_BYTES, Header
+import numpy as np
 
-NAME_LISTS = "feature_names", "target_names"
+from cmrlab.io.arrays import sparse_parts
+from cmrlab.io.arrays.array_file import NAME_LISTS, ArrayFile, Header, reading
+from cmrlab.io.child import call_in_child
+from cmrlab.io.files import FLOAT_BYTES, naming
+
 FILE_HEADER_BYTES, TAG_BYTES = 128, 8
 VARIABLE_HEADER_BYTES = 4096  # ample for its flags, dimensions and name, packed or not
 MATRIX, COMPRESSED = 14, 15  # the types of a variable's tag
 CELL, CHAR, SPARSE, NUMBERS, OPAQUE = 1, 4, 5, range(6, 16), 17  # the classes of a variable
-PREFIX = "variable_"  # in the copy, as np.savez keeps names such as "file" for itself
 CELL_BYTES = 300  # SciPy makes an array of each cell
 # Sizes deep inside a variable may be far larger than its header says, so the child has a limit.
 CHILD_BYTES = 2**30  # ample for Python, NumPy and SciPy
 COPIES = 4  # of a variable, while it is unpacked, read and converted
 
 
-def mat_headers(path: Path) -> dict[str, Header]:
-    """SciPy's `whosmat` gives no sizes, and does not tell a sparse logical from a dense one."""
+def open_mat(path: Path) -> ArrayFile:
+    headers = _headers(path)
+
+    def read(keys: Collection[str]) -> dict[str, Any]:
+        memory = CHILD_BYTES + COPIES * sum(headers[key].memory for key in keys)
+        with naming(f"{path} as a .mat"):
+            return call_in_child(_load, path, list(keys), memory=memory)
+
+    return ArrayFile(path, headers, read)
+
+
+def _load(path: Path, keys: list[str]) -> dict[str, Any]:
+    from scipy.io import loadmat
+    from scipy.sparse import issparse
+
+    with path.open("rb") as file:
+        variables = loadmat(file, variable_names=keys)
+    for key in keys:
+        value = variables[key]
+        if isinstance(value, str):  # SciPy puts its error in place of a variable it cannot read
+            raise ValueError(value)
+        if issparse(value):  # putting it together again checks its indices
+            parts = sparse_parts.take_apart(key, value.tocsc())
+            variables[key] = sparse_parts.put_together(key, parts)
+        elif key.lower() in NAME_LISTS and value.dtype.kind in "OU":
+            variables[key] = np.array(["".join(np.ravel(text)) for text in value.ravel()])
+    return {key: variables[key] for key in keys}
+
+
+def _headers(path: Path) -> dict[str, Header]:
     headers = {}
-    with files.reading(path, "a .mat") as file:
+    with reading(path, "a .mat") as file:
         order, length = _byte_order(file), path.stat().st_size
         while tag := file.read(TAG_BYTES):
             kind, size = struct.unpack(f"{order}II", tag.ljust(TAG_BYTES, b"\xff"))
@@ -48,25 +79,6 @@ def mat_headers(path: Path) -> dict[str, Header]:
                 headers[name] = header
             file.seek(end)
     return headers
-
-
-def read_mat(path: Path, names: Collection[str]) -> dict[str, Any]:
-    """The plain variables with these names.
-
-    SciPy's reader trusts the file, and a damaged one can crash the interpreter. So a child
-    process copies the variables to an .npz.
-    """
-    headers = mat_headers(path)
-    memory = sum(headers[name].memory for name in names)
-    files.require_memory(path, memory)
-    with TemporaryDirectory() as folder, files.naming(f"{path} as a .mat"):
-        copy, limit = Path(folder, "variables.npz"), CHILD_BYTES + COPIES * memory
-        run_child("mat_child.py", limit, source=str(path), copy=str(copy), names=list(names))
-        arrays = {key.removeprefix(PREFIX): a for key, a in files.read_npz(copy).items()}
-        return {
-            name: arrays[name] if name in arrays else sparse_parts.put_together(name, arrays)
-            for name in names
-        }
 
 
 def _byte_order(file: IO[bytes]) -> str:

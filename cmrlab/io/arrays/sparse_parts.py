@@ -16,7 +16,7 @@ def take_apart(name: str, matrix: Any) -> dict[str, Any]:
     """The entries that hold a matrix: itself if it is dense, and else its parts."""
     if not hasattr(matrix, "indptr"):
         return {name: matrix}
-    return {f"{name}_{part}": getattr(matrix, part) for part in PARTS}
+    return {f"{name}_{part}": np.asarray(getattr(matrix, part)) for part in PARTS}
 
 
 def put_together(name: str, arrays: Mapping[str, Any]) -> Any:

@@ -1,4 +1,4 @@
-"""From an ARFF file, Weka's format, to delimited text, so that it is read like any other table.
+"""Weka's ARFF files.
 
 SciPy reads the declarations. The rows below them are CSV, and are left to the `csv` module, because
 SciPy drops the surplus cells of a row in silence and cannot hold a level with an accent.
@@ -7,33 +7,31 @@ SciPy drops the surplus cells of a row in silence and cannot hold a level with a
 import csv
 import io
 import re
+from itertools import chain
 from pathlib import Path
 
-from cmrlab.io.tables.cells import Sheet, read_text
+from scipy.io.arff import loadarff
+
+from cmrlab.io.tables.sheet import Sheet
+from cmrlab.io.tables.text import read_text
 
 DATA_LINE = re.compile(r"^[ \t]*@data\b.*\n?", re.IGNORECASE | re.MULTILINE)
 
 
-def read_arff(path: Path, encoding: str | None) -> tuple[Sheet, list[int]]:
-    """The table, with each row on its own line of the file, and its nominal columns."""
-    text, is_guess = read_text(path, encoding)
+def read_arff(path: Path, encoding: str | None) -> list[Sheet]:
+    text, remarks = read_text(path, encoding)
     if not (start := DATA_LINE.search(text)):
         raise ValueError("it has no line @data, as an ARFF file must")
     declarations, data = text[: start.start()], text[start.end() :]
     header, nominal = _attributes(declarations)
-    table = io.StringIO()
-    table.write("\n" * declarations.count("\n"))
-    writer = csv.writer(table, delimiter="\t", lineterminator="\n")
-    writer.writerow(header)
-    for number, line in enumerate(data.split("\n"), declarations.count("\n") + 2):
-        writer.writerow(_cells(line.strip(), number, len(header)))
-    return Sheet(table.getvalue().encode(), "\t", is_guess), nominal
+    above = [()] * declarations.count("\n")  # so that each row keeps the number of its line
+    lines = enumerate(data.split("\n"), len(above) + 2)
+    rows = (_cells(line.strip(), number, len(header)) for number, line in lines)
+    return [Sheet.from_rows(chain(above, [header], rows), remarks=remarks, nominal=nominal)]
 
 
 def _attributes(declarations: str) -> tuple[list[str], list[int]]:
     """The names of the columns, and which of them are nominal."""
-    from scipy.io.arff import loadarff
-
     try:
         _, attributes = loadarff(io.StringIO(f"{declarations}@data\n"))
     except NotImplementedError:

@@ -5,20 +5,20 @@ Whatever is left out is remarked on, and whatever is unclear is refused.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from cmrlab.io import names
-from cmrlab.io.dataset import Selection
+from cmrlab.io.dataset import Selection, with_remarks
 from cmrlab.io.files import naming
-from cmrlab.io.tables.arff import read_arff
-from cmrlab.io.tables.cells import OTHER_ENCODING, SEPARATORS, Sheet, TableRow, read_sheet
+from cmrlab.io.formats import format_of
+from cmrlab.io.tables.delimited import SEPARATORS
 from cmrlab.io.tables.grid import Grid, read_grid
 from cmrlab.io.tables.numerals import is_numeral, is_text
-from cmrlab.io.tables.workbook import WORKBOOKS, read_workbook
+from cmrlab.io.tables.sheet import Sheet, TableRow
 
 MOST_TITLE_ROWS = 200
 INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)*|\.\.\.1")  # once pandas or readr has read it back
@@ -41,41 +41,34 @@ class DataTable:
 
 def read_data_table(path: Path, selection: Selection, to_predict: bool = False) -> DataTable:
     """In a table to predict, `selection.targets` are the fit's columns, and empty rows count."""
-    nominal, remarks = list[int](), list[str]()
-    with naming(source := path.name):
-        if path.suffix.lower() in WORKBOOKS:
-            title = _choose_sheet(sheets := read_workbook(path), selection)
-            sheet, source = sheets[title], f"{source}, sheet {title!r}"
-        elif path.suffix.lower() == ".arff":
-            sheet, nominal = read_arff(path, selection.encoding)
-        else:
-            sheet = read_sheet(path, selection.encoding)
-            remarks = [sheet.separated_by]
-    guess = [f"text in Windows-1252: if names look wrong, {OTHER_ENCODING}"] * sheet.is_guess
-    with naming(source + "".join(f" ({remark})" for remark in guess)):
-        table = _find(sheet, selection, to_predict, source, remarks + guess)
-    return replace(table, nominal=nominal)
+    with naming(path.name):
+        sheet = _choose_sheet(format_of(path).read(path, selection.encoding), selection)
+    source = f"{path.name}, sheet {sheet.title!r}" if sheet.title else path.name
+    with naming(with_remarks(source, sheet.remarks)):
+        return _find(sheet, selection, to_predict, source)
 
 
-def _choose_sheet(sheets: dict[str, Sheet], selection: Selection) -> str:
-    if selection.sheet is not None:
-        titles = [title for title in sheets if names.holds([title], [selection.sheet])]
-        if not titles:
-            raise ValueError(f"it has no sheet {selection.sheet!r}, only {names.listed(sheets)}")
-        return titles[0]
-    titles = [title for title in sheets if _headers(_top(sheets[title]), selection.targets)]
-    if len(titles) > 1 and selection.targets:
+def _choose_sheet(sheets: list[Sheet], asked: Selection) -> Sheet:
+    if asked.sheet is not None:
+        found = [sheet for sheet in sheets if names.holds([sheet.title], [asked.sheet])]
+        if not found:
+            titles = names.listed(sheet.title for sheet in sheets)
+            raise ValueError(f"it has no sheet {asked.sheet!r}, only {titles}")
+        return found[0]
+    if len(sheets) == 1:
+        return sheets[0]
+    found = [sheet for sheet in sheets if _headers(_top(sheet), asked.targets)]
+    if len(found) > 1 and asked.targets:
+        titles = names.listed(sheet.title for sheet in found)
         raise ValueError(
-            f"sheets {names.listed(titles)} all hold {names.listed(selection.targets)}. "
+            f"sheets {titles} all hold {names.listed(asked.targets)}. "
             "Choose with --sheet or, for --predict, save one of them alone"
         )
-    # If none holds them, the largest gives the most useful message.
-    return max(titles or sheets, key=lambda title: len(sheets[title].content))
+    # If none holds the targets, the largest gives the most useful message.
+    return max(found or sheets, key=lambda sheet: len(sheet.content))
 
 
-def _find(
-    sheet: Sheet, asked: Selection, to_predict: bool, source: str, notes: list[str]
-) -> DataTable:
+def _find(sheet: Sheet, asked: Selection, to_predict: bool, source: str) -> DataTable:
     if not (rows := _top(sheet)):
         raise ValueError("it is empty")
     likely = _headers(rows, asked.targets)
@@ -117,8 +110,8 @@ def _find(
         f"{names.listed(header[j] for j in ignored)} left out": ignored,
         f"true and false as 1 and 0 in {names.listed(header[j] for j in sorted(truths))}": truths,
     }
-    notes += [remark for remark, applies in remarks.items() if applies]
-    return DataTable(source, header, grid, targets, others, notes, missing)
+    said = [*sheet.remarks, *(remark for remark, applies in remarks.items() if applies)]
+    return DataTable(source, header, grid, targets, others, said, missing, sheet.nominal)
 
 
 def _require_separator(rows: Sequence[TableRow], targets: Sequence[str]) -> None:

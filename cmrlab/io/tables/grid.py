@@ -1,10 +1,9 @@
 """From the lines below a header to columns of numbers and words, by pandas."""
 
-import csv
 import io
 import re
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from cmrlab.io import names
 from cmrlab.io.dataset import counted
 from cmrlab.io.tables import numerals
-from cmrlab.io.tables.cells import Sheet, require_cells
+from cmrlab.io.tables.sheet import Sheet, require_cells
 from cmrlab.model.inputs import Array
 
 TRUTH = {"true": 1.0, "false": 0.0}
@@ -131,20 +130,22 @@ def _rectangle(sheet: Sheet, line: int, width: int, keep_empty: bool) -> tuple[S
     has_empty_row = b"\n\n" in content.translate(None, f' \t"{separator}'.encode())
     if is_even and not has_empty_row and not (separator == " " and b"  " in content):
         return body, np.arange(line, line + count)
-    writer, lines = csv.writer(text := io.StringIO(), delimiter="\t", lineterminator="\n"), []
-    empty_lines = list[int]()
-    for row in body.rows(line, keep_empty):
-        if not row.cells:
-            empty_lines.append(row.line)
-            continue
-        if row.width < width or len(row.cells) > width:
-            raise ValueError(
-                f"line {row.line} has {counted(row.width, 'cell')}, not {width} as the header has. "
-                f"It starts with {row.cells[0][:40]!r}; mend or remove the row, or mend the header"
-            )
-        writer.writerows([""] * width for _ in empty_lines)
-        cells = [cell.replace("\n", " ") for cell in row.cells]
-        writer.writerow(cells + [""] * (width - len(cells)))
-        lines += [*empty_lines, row.line]
-        empty_lines.clear()
-    return Sheet(text.getvalue().encode(), "\t"), np.array(lines)
+    lines = list[int]()
+
+    def rows() -> Iterator[list[str]]:
+        empty_lines = list[int]()
+        for row in body.rows(line, keep_empty):
+            if not row.cells:
+                empty_lines.append(row.line)
+                continue
+            if row.width < width or len(row.cells) > width:
+                raise ValueError(
+                    f"line {row.line} has {counted(row.width, 'cell')}, not {width} as the header "
+                    f"has. It starts with {row.cells[0][:40]!r}; mend the row or the header"
+                )
+            yield from [[""] * width] * len(empty_lines)
+            yield row.cells + [""] * (width - len(row.cells))
+            lines.extend([*empty_lines, row.line])
+            empty_lines.clear()
+
+    return Sheet.from_rows(rows()), np.array(lines)

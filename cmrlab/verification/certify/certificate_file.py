@@ -7,12 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from cmrlab.io import files, model_entries
+from cmrlab.io import files
 from cmrlab.io.arrays import sparse_parts
-from cmrlab.io.model_entries import FORMAT, VERSION
+from cmrlab.io.arrays.array_file import ArrayFile, DamagedArchive
+from cmrlab.io.arrays.numpy_files import open_npz
+from cmrlab.io.arrays.problem_arrays import problem_shape
+from cmrlab.io.formats import Contents, format_of
 from cmrlab.io.safe_writing import replacing
+from cmrlab.model.model import Model
 from cmrlab.model.problem import Problem
+from cmrlab.verification.certify import model_entries
 
+FORMAT, VERSION = "cmrlab certificate", 2
 MATRICES = "X", "Y", "B", "U", "better"
 NUMBERS = "lam", "p", "tol", "objective", "lower_bound"
 DIGEST_BYTES = 2**24  # hashed at a time, so that X is not copied
@@ -44,15 +50,42 @@ def digest(arrays: dict[str, Any]) -> str:
 def read(path: Path) -> dict[str, Any]:
     """The entries of a certificate that matches its checksum, without the checksum."""
     try:
-        if model_entries.version_of(path) is None:
+        if _version_of(file := open_npz(path)) is None:
             raise ValueError(f"{path} is not a cmrlab certificate.")
-        arrays = files.read_npz(path)
-    except files.DamagedArchive as error:
+        arrays = file.load_keys(file.headers)
+    except DamagedArchive as error:
         raise InvalidCertificate(str(error)) from None
-    checksum = str(arrays.pop("sha256", None))
-    if any(array is None for array in arrays.values()) or checksum != digest(arrays):
+    is_whole = len(arrays) == len(file.headers)
+    if str(arrays.pop("sha256", None)) != digest(arrays) or not is_whole:
         raise InvalidCertificate(f"{path} has been changed: it does not match its checksum.")
     return arrays
+
+
+def saved_model(path: Path) -> Model | None:
+    """The model of a data file that is a certificate, unless that model is CMR."""
+    if format_of(path).contents is not Contents.ARRAYS:
+        return None
+    if _version_of(file := format_of(path).read(path)) in (None, 1):
+        return None
+    entries = file.load(list(filter(model_entries.is_entry, file.headers)))
+    try:
+        model = model_entries.put_together(entries, problem_shape(file))
+    except (TypeError, ValueError) as error:
+        cause = files.cause_of(error)
+        raise ValueError(f"Cannot read the model of {path.name}: {cause}.") from None
+    return None if model.is_cmr else model
+
+
+def _version_of(file: ArrayFile) -> int | None:
+    """The format version of a certificate, and None for any other file."""
+    scalars = {key for key, header in file.headers.items() if not header.shape}
+    label = file.load_keys(scalars & {"format", "version"})
+    if str(label.get("format")) != FORMAT:
+        return None
+    if (version := str(label.get("version"))) not in map(str, range(1, VERSION + 1)):
+        known = f"this cmrlab reads 1 to {VERSION}"
+        raise ValueError(f"{file.path} has format version {version}; {known}.")
+    return int(version)
 
 
 def problem_of(arrays: dict[str, Any]) -> Problem:

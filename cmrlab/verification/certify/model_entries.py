@@ -1,28 +1,15 @@
 """A model as the named arrays of a saved certificate, whose format is in docs/certify.md."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cmrlab.io import files
 from cmrlab.model.model import Model, exponent_of
 from cmrlab.model.terms.built_in import BuiltIn
 from cmrlab.registry import TERMS
 
-FORMAT, VERSION = "cmrlab certificate", 2
 ROLES = "loss", "penalty"
-
-
-def version_of(path: Path) -> int | None:
-    """The format version of a certificate, and None for any other .npz."""
-    label = files.read_npz(path, ["format", "version"])
-    if str(label.get("format")) != FORMAT:
-        return None
-    if (version := str(label.get("version"))) not in map(str, range(1, VERSION + 1)):
-        raise ValueError(f"{path} has format version {version}; this cmrlab reads 1 to {VERSION}.")
-    return int(version)
 
 
 def is_entry(name: str) -> bool:
@@ -64,12 +51,12 @@ def put_together(arrays: Mapping[str, Any], shape: tuple[int, int, int]) -> Mode
 
 
 def _term(role: str, arrays: Mapping[str, Any]) -> Any:
-    kinds, prefix = TERMS, f"{role}_"
-    if (kind := str(arrays.get(role))) not in kinds:
-        raise ValueError(f"its {role} must be one of {', '.join(kinds)}, but it is {kind:.40}")
+    prefix = f"{role}_"
+    if (kind := str(arrays.get(role))) not in TERMS:
+        raise ValueError(f"its {role} must be one of {', '.join(TERMS)}, but it is {kind:.40}")
     settings = {
         name.removeprefix(prefix): array if array.ndim else array.item()
         for name, array in arrays.items()
         if name.startswith(prefix)
     }
-    return kinds[kind](**settings)
+    return TERMS[kind](**settings)
