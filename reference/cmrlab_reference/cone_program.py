@@ -1,19 +1,17 @@
 """Hand a CVXPY problem to a conic solver, and its answer back, without `Problem.solve`.
 
-That method warns of inaccuracy, drops the point of a stalled run, starts SCS cold after an
-iteration limit and reports Ctrl-C as a numerical failure. Here CVXPY only translates.
+That method warns of inaccuracy, starts SCS cold after an iteration limit, and reports Ctrl-C as a
+numerical failure. So its steps are taken one by one here.
 """
 
 import threading
 from time import perf_counter
-from types import SimpleNamespace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import dims_to_solver_cones
-from cvxpy.reductions.solvers.conic_solvers.scs_conif import dims_to_solver_dict
 
 from .interrupts import run_stoppable, run_trapping
 
@@ -31,10 +29,11 @@ class ConeProgram:
     def __init__(self, problem: cp.Problem) -> None:
         self.problem = problem
         self._translations: dict[str, Any] = {}
-        self._scs_start: dict[str, Any] = {}
+        self._scs_start: dict[str, Any] = {}  # in the form of CVXPY's `solver_cache`
         self._scs_scale: Settings = {}
 
     def run_clarabel(self, settings: Settings, deadline: float) -> int:
+        """Clarabel is called directly, as CVXPY cannot pass it the callback that Ctrl-C needs."""
         import clarabel
 
         data, _, _ = self._translation("CLARABEL")
@@ -50,12 +49,7 @@ class ConeProgram:
         abandoned = threading.Event()
         solver.set_termination_callback(lambda _: abandoned.is_set())
         answer = run_stoppable(solver.solve, abandoned.set)
-
-        status = str(answer.status)
-        if status in ("InsufficientProgress", "NumericalError"):  # the point is worth verifying
-            status = "AlmostSolved"
-        fields = {n: getattr(answer, n) for n in ("x", "z", "obj_val", "iterations", "solve_time")}
-        self._store("CLARABEL", SimpleNamespace(status=status, **fields))
+        self._store("CLARABEL", answer)
         return int(answer.iterations)
 
     def run_ecos(self, settings: Settings, deadline: float) -> int:
@@ -77,14 +71,18 @@ class ConeProgram:
     def run_scs(self, settings: Settings, deadline: float) -> int:
         import scs
 
-        data, _, _ = self._translation("SCS")
-        cones = dims_to_solver_dict(data["dims"])
-        matrices = {name: data[name] for name in "PAbc" if name in data}
+        data, chain, _ = self._translation("SCS")
 
         def solve() -> Any:
             limit = {"time_limit_secs": _left(deadline)} if deadline < np.inf else {}
-            solver = scs.SCS(matrices, cones, verbose=False, **settings, **limit, **self._scs_scale)
-            return solver.solve(**self._scs_start)
+            options = settings | limit | self._scs_scale
+            return chain.solver.solve_via_data(
+                data,
+                warm_start=True,
+                verbose=False,
+                solver_opts=options,
+                solver_cache=self._scs_start,
+            )
 
         answer = run_trapping(
             solve,
@@ -93,7 +91,7 @@ class ConeProgram:
         )
         info = answer["info"]
         if info["status_val"] in (scs.SOLVED, scs.SOLVED_INACCURATE):
-            self._scs_start = {name: answer[name] for name in "xys"}
+            self._scs_start = {"SCS": answer}
             self._scs_scale = {"scale": info["scale"]}  # the step size that it has learnt
         self._store("SCS", answer)
         return max(int(info["iter"]), 0)  # −1 after a failure

@@ -3,7 +3,7 @@
 Python acts on a signal only outside compiled code, so a backend runs on a thread of its own while
 the caller waits. ECOS and SCS also put a handler of their own in the place of Python's, and do not
 always tell what it caught: SCS forgets a Ctrl-C during its setup, and ECOS calls one in its last
-iterations "close to optimal".
+iterations "close to optimal". Only the C API can take the signal back from them, hence ctypes.
 """
 
 import ctypes

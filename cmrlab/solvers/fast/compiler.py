@@ -18,7 +18,8 @@ CACHE_FAULTS = OSError, EOFError, pickle.UnpicklingError
 
 # Sums may be reordered, so that loops vectorise. NaN and infinity keep their meaning.
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract", "arcp"}, "error_model": "numpy", "nogil": True}
-# Counting references to each array at each call would take a fifth of a small sweep.
+# `_nrt` is private to numba, but no public option stops it counting references to a helper's
+# arrays. Without it, epochs on small or sparse problems take up to twice as long.
 _UNCOUNTED: Any = {"_nrt": False, "forceinline": True}
 
 
