@@ -237,12 +237,13 @@ def test_a_decimal_mark_may_first_show_far_down(read):
 @pytest.mark.parametrize(
     ("encoding", "name", "status"),
     [
-        ("cp1251", "вес", 2),
-        ("cp1253", "ύψος", 2),
-        ("gbk", "重量", 2),
         ("shift_jis", "重さ", 2),
         ("utf-16-le", "a", 2),
-        ("cp1250", "šířka", 0),  # its bytes are Windows-1252 too
+        # The bytes of these are Windows-1252 too.
+        ("cp1250", "šířka", 0),
+        ("cp1251", "вес", 0),
+        ("cp1253", "ύψος", 0),
+        ("gbk", "重量", 0),
     ],
 )
 def test_another_encoding_is_asked_for_and_then_read(cli, encoding, name, status):
@@ -252,6 +253,13 @@ def test_another_encoding_is_asked_for_and_then_read(cli, encoding, name, status
     assert "--encoding" in result.out + result.err
     coef = fit_T(cli, "t.csv", content, "--encoding", encoding).data["coef"]
     assert coef[name]["y"] == pytest.approx(7)
+
+
+def test_a_target_in_another_encoding_is_not_found_until_that_is_given(read):
+    content = "x,вес\n1,2\n".encode("cp1251")
+    with pytest.raises(ValueError, match=r"--encoding cp1251.*no such column"):
+        read(content, "вес")
+    assert read(content, "вес", encoding="cp1251").Y.tolist() == [[2]]
 
 
 @pytest.mark.parametrize(

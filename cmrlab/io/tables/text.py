@@ -1,8 +1,8 @@
 """Read a file as text."""
 
-import codecs
-import re
 from pathlib import Path
+
+import chardet
 
 from cmrlab.io import files
 from cmrlab.io.formats import TABLE_FILES, listed_suffixes
@@ -11,12 +11,8 @@ from cmrlab.io.tables.sheet import require_cells
 MAX_TEXT_BYTES = 128 * 2**20
 OTHER_FORMAT = f"Save another format as {listed_suffixes(*TABLE_FILES)}"
 OTHER_ENCODING = "save it as UTF-8, or give its encoding, as in --encoding cp1251"
-# After a byte-order mark, the first that fits. A table has too few words for a detector, which
-# takes Windows-1252, and even UTF-8, for something else. Latin-1 fits all that is left.
-CODE_PAGES = "cp1252", "latin-1"
-ENCODINGS = "utf-8", *CODE_PAGES
-# Another script comes out as control codes, or as runs of accents and signs that are no ruled line.
-GARBLED = re.compile(r"[\x80-\x9f]|[À-ÿ]{3}|([^\0-\x7f])(?!\1)[^\0-\x7f]{3}")
+# A table has too few words to tell code pages apart, so only the commonest is a candidate.
+ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"
 
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
@@ -25,7 +21,13 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
     with path.open("rb") as file:
         content = file.read(MAX_TEXT_BYTES + 1)  # a pipe has no size until it is read
     files.require_size(len(content), MAX_TEXT_BYTES)
-    text, is_guess = _decoded(content, encoding)
+    try:
+        text = content.decode(used := encoding or _encoding_of(content)).removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        if encoding:
+            raise ValueError(f"--encoding {encoding} does not read it ({error})") from None
+        advice = f"{OTHER_FORMAT}. For text, {OTHER_ENCODING}"
+        raise ValueError(f"it is not Unicode or Windows-1252 ({error}). {advice}") from None
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     require_cells(text.count("\n"), 1)
     if (position := text.find("\0")) >= 0:
@@ -34,25 +36,12 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
             f"line {line} has a NUL byte, so it is damaged or is not text. {OTHER_FORMAT}. "
             "For UTF-16 with no byte-order mark, give --encoding utf-16-le or utf-16-be"
         )
+    is_guess = used == "cp1252" and not encoding
     return text, [f"text in Windows-1252: if names look wrong, {OTHER_ENCODING}"] * is_guess
 
 
-def _decoded(content: bytes, encoding: str | None) -> tuple[str, bool]:
-    """The text, and whether its code page is a guess."""
-    from bs4 import UnicodeDammit  # slow to import
-
-    if encoding is not None:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff"), False
-        except (LookupError, UnicodeError) as error:
-            raise ValueError(f"--encoding {encoding} does not read it ({error})") from None
-    if not content.strip(codecs.BOM_UTF8 + codecs.BOM_UTF32):
-        raise ValueError("it is empty")
-    found = UnicodeDammit(content, user_encodings=ENCODINGS)
-    text, is_guess = str(found.unicode_markup), found.original_encoding in CODE_PAGES
-    if is_guess and (garbled := GARBLED.search(text)):
-        line = text.count("\n", 0, garbled.start()) + 1
-        raise ValueError(
-            f"line {line} is not UTF-8 or Windows-1252. {OTHER_FORMAT}. For text, {OTHER_ENCODING}"
-        )
-    return text, is_guess
+def _encoding_of(content: bytes) -> str:
+    found = chardet.detect(
+        content, max_bytes=MAX_TEXT_BYTES, include_encodings=ENCODINGS, compat_names=False
+    )
+    return found["encoding"] or "utf-8"  # binary data have none, and are refused as they are read
