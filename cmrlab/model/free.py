@@ -66,7 +66,7 @@ class FreeSpan:
         self.X_0, self.observed, (n, count) = X_0, observed, X_0.shape
         columns = np.arange(count) if columns is None else columns
         patterns = [[0]] if observed is None else _responses_by_pattern(observed)
-        self._pattern = np.zeros(sum(map(len, patterns)), np.intp)  # of each response
+        self._pattern = np.zeros(sum(map(len, patterns)), np.intp)  # each response's pattern
         self._P = np.zeros((len(patterns), n, count))
         self._solve = np.zeros((len(patterns), count, count))  # from coordinates to coefficients
         self._scale = np.zeros((len(patterns), count))  # 1/(least s · the column's norm)

@@ -54,7 +54,7 @@ def primal_margin(
         return margin
     X, terms = problem.design, len(support)
     sizes = _stored_norms(X)[support] @ np.abs(B[support])
-    errors = _product_error(X, terms, terms if is_accurate else None) * sizes  # in each XB_k
+    errors = _product_error(X, terms, terms if is_accurate else None) * sizes  # one per response
     return margin + _loss_change(problem, R, errors) + UNDERFLOW
 
 

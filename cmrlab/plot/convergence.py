@@ -42,7 +42,7 @@ class Panel(NamedTuple):
     ylabel: str
     tol: float | None = None
     title: str = ""
-    note: str = ""  # in the middle, where there are no curves to see
+    note: str = ""  # text for the middle of a panel that has no curves to see
     slopes: Sequence[float] = ()
     bounds: Mapping[str, Callable[[Array], Array]] = {}
 

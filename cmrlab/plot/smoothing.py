@@ -15,7 +15,7 @@ from cmrlab.plot.axes import axes_or_new, legend_beside, legend_label, literal, 
 
 _AXIS_LABELS = {"epsilon": "accuracy asked for, ε", "mu": "smoothing μ"}
 _COUNT_STYLES: dict[str, Any] = {"reached": "-", "proved": ":", "the theorem's count": "--"}
-_CROSS_GAP = 0.04  # of the axes' height, so that two series' misses do not hide each other
+_CROSS_GAP = 0.04  # a share of the axes' height, which keeps two series' crosses apart
 _ERROR = r"$F(B^{(t)}) - F(\hat B)$"
 
 

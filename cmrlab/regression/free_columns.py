@@ -58,7 +58,7 @@ class FreeColumns:
 
         # For each pattern of rows: its responses, and the map from the basis to the columns of A.
         self._maps: list[tuple[Indices, Array]] = []
-        self.ranks = np.zeros(observed.shape[1], int)  # of A on each response's rows
+        self.ranks = np.zeros(observed.shape[1], int)  # the rank of A on each response's rows
         for rows, responses in patterns(observed):
             kept, Q, T = self.kept, self.Q, self.T
             if len(rows) < len(A):

@@ -26,7 +26,7 @@ MAX_FEATURES = 1000  # refitting costs the cube of this; any others keep their c
 
 
 class Noise(NamedTuple):
-    residuals: Array  # of the standardised problem
+    residuals: Array  # in the units of the standardised problem
     levels: Array  # in the units of Y, for a row of average weight
 
 

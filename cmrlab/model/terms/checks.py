@@ -163,7 +163,7 @@ def _check_prox(term: Term, A: Array, t: float) -> None:
         raise _invalid(term, rule, abs(total - inner) / slack * TOLERANCE, A=A, t=t)
     gauge = _number(term, "gauge", W)
     on_boundary = isinstance(term, Norm) and value > 0 and abs(Z).max() > SMALL * abs(A).max()
-    cancelled = 4 * EPS * abs(A) / t  # in forming W
+    cancelled = 4 * EPS * abs(A) / t  # the rounding error of W
     margin = TOLERANCE + max(_number(term, "gauge", sign * cancelled) for sign in (1, -1))
     if gauge + margin < math.inf and not on_boundary * (1 - margin) <= gauge <= 1 + margin:
         wanted = "1" if on_boundary else "at most 1"

@@ -85,7 +85,7 @@ def gram_epochs(
 
 @helper
 def _extrapolate(B: Array, C: Array, r2: Array, B_old: Array, C_old: Array, beta: float) -> None:
-    """Move B to B + β·(B − B_old), with C and r2 to match. The old arrays get the values before."""
+    """Move B to B + β·(B − B_old), with C and r2 to match, and save the old B and C."""
     for k in range(len(C)):
         rise = 0.0
         for j in range(len(B)):
