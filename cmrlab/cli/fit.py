@@ -1,40 +1,23 @@
 """Fit your own data, and report the selected features with a certified gap."""
 
-import warnings
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from cmrlab.cli import problem_options
 from cmrlab.cli.reply import Exit, Reply
 from cmrlab.io import names, writing
 from cmrlab.io.dataset import Dataset
+from cmrlab.io.files import naming
 from cmrlab.verification.certify.certificate_file import saved_model
 
-if TYPE_CHECKING:
-    from cmrlab.cli.fitting import Fit
-    from cmrlab.io.features.new_rows import NewRows
-
 FOLDS = 5
-INTERCEPT = "(Intercept)"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help=problem_options.FORMATS)
     problem_options.add_columns(parser)
-    for option, what in (
-        ("--keep", "to use whatever they look like: as numbers, or else as categories"),
-        ("--category", "whose values are levels, even if they are numbers"),
-    ):
-        parser.add_argument(
-            option,
-            type=names.split,
-            action="extend",
-            default=[],
-            metavar="A,B",
-            help=f"columns {what}",
-        )
+    problem_options.add_column_list(parser, "--keep", "columns to use whatever they look like")
+    problem_options.add_column_list(parser, "--category", "columns whose values are levels")
     parser.add_argument(
         "--missing",
         action="append",
@@ -91,7 +74,7 @@ def run(options: Namespace) -> Reply:
 
     heading, about_new = fit_report.heading(fit, prepared), [] if new is None else [new.origin]
     shown = [heading, *fit_report.results(fit, prepared, options)]
-    if written := [*about_new, *_write(fit, prepared.data, new, options)]:
+    if written := [*about_new, *fit_report.write(fit, prepared.data, new, options)]:
         shown.append("\n".join(written))
     status = Exit.GOOD if fit.model.solution_.converged and not fit.unfinished else Exit.UNDECIDED
     origin = "\n".join([heading, *about_new])
@@ -115,34 +98,7 @@ def _check_data(data: Dataset, options: Namespace) -> None:
             "compare and certify take it."
         )
     for what, given in ("features", data.features), ("responses", data.responses):
-        try:
+        with naming(f"the {what} of {options.file}"):
             names.require_distinct(given, range(len(given)))
-        except ValueError as error:
-            raise ValueError(f"Among the {what} of {options.file}, {error}.") from None
     if len(data.Y) < 2:
         raise ValueError(f"{data.origin} A fit needs at least 2 rows.")
-
-
-def _write(fit: "Fit", data: Dataset, new: "NewRows | None", options: Namespace) -> Iterator[str]:
-    model = fit.model
-    if new is not None:
-        predictions = zip(data.responses, model.predict(new.X).T.tolist(), strict=True)
-        columns = [[name, *cells] for name, cells in [*new.identifiers, *predictions]]
-        writing.save_csv(options.out, zip(*columns, strict=True))
-        yield f"Wrote a prediction for each of its rows to {options.out}."
-    elif options.out:
-        rows = zip([INTERCEPT, *data.features], [model.intercept_, *model.coef_.T], strict=True)
-        table = [[name, *(values + 0.0).tolist()] for name, values in rows]
-        writing.save_csv(options.out, [["feature", *data.responses], *table])
-        yield f"Wrote the coefficients to {options.out}."
-    if options.plot:
-        from cmrlab.plot.fit import MAX_ROWS
-
-        inches = 2.8 + 0.2 * min(len(model.selected_), MAX_ROWS)
-        panels = {model.plot_coefficients: inches}
-        if fit.is_cross_validated:
-            panels[model.plot_validation] = 3.4
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", UserWarning)
-            writing.save_figure(options.plot, *panels, heights=list(panels.values()))
-        yield f"Drew {options.plot}." + (f" {caught[0].message}" if caught else "")

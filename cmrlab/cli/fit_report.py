@@ -1,5 +1,6 @@
-"""What `cmrlab fit` says of a fit, in words and as JSON."""
+"""What `cmrlab fit` reports of a fit: in words, as JSON and in files."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
@@ -8,11 +9,14 @@ import numpy as np
 
 from cmrlab.cli.fitting import Fit
 from cmrlab.display import Table
-from cmrlab.io.dataset import counted
+from cmrlab.io import writing
+from cmrlab.io.dataset import Dataset, counted
+from cmrlab.io.features.new_rows import NewRows
 from cmrlab.io.features.preparation import Prepared
 from cmrlab.regression.bootstrap import MIN_CLUSTERS
 
 MOST_COLUMNS = 8  # of coefficients, in a terminal
+INTERCEPT = "(Intercept)"
 
 
 def heading(fit: Fit, prepared: Prepared) -> str:
@@ -77,6 +81,32 @@ def as_data(fit: Fit, prepared: Prepared) -> dict[str, Any]:
     }
     fields = "objective", "lower_bound", "gap", "converged", "status"
     return result | {field: getattr(solution, field) for field in fields}
+
+
+def write(fit: Fit, data: Dataset, new: NewRows | None, options: Namespace) -> Iterator[str]:
+    """Write the files that --out and --plot ask for, and yield a sentence about each."""
+    model = fit.model
+    if new is not None:
+        predictions = zip(data.responses, model.predict(new.X).T.tolist(), strict=True)
+        columns = [[name, *cells] for name, cells in [*new.identifiers, *predictions]]
+        writing.save_csv(options.out, zip(*columns, strict=True))
+        yield f"Wrote a prediction for each of its rows to {options.out}."
+    elif options.out:
+        rows = zip([INTERCEPT, *data.features], [model.intercept_, *model.coef_.T], strict=True)
+        table = [[name, *(values + 0.0).tolist()] for name, values in rows]
+        writing.save_csv(options.out, [["feature", *data.responses], *table])
+        yield f"Wrote the coefficients to {options.out}."
+    if options.plot:
+        from cmrlab.plot.fit import MAX_ROWS
+
+        inches = 2.8 + 0.2 * min(len(model.selected_), MAX_ROWS)
+        panels = {model.plot_coefficients: inches}
+        if fit.is_cross_validated:
+            panels[model.plot_validation] = 3.4
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)
+            writing.save_figure(options.plot, *panels, heights=list(panels.values()))
+        yield f"Drew {options.plot}." + (f" {caught[0].message}" if caught else "")
 
 
 def _why_nothing(fit: Fit, prepared: Prepared, options: Namespace) -> str:

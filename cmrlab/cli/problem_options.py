@@ -16,6 +16,7 @@ from cmrlab.solvers.lambda_max import lambda_max_of
 from cmrlab.verification.certify.certificate_file import saved_model
 
 DEFAULT_FRACTION = 0.1  # of lambda_max
+DIGITS = "Handwritten digits: each lower half from the standardised upper half."
 FORMATS = (
     f"a table ({listed_suffixes(*TABLE_FILES)}), "
     f"or the arrays X and Y ({listed_suffixes(Contents.ARRAYS)})"
@@ -37,14 +38,16 @@ def add_terms(parser: ArgumentParser) -> None:
 
 
 def add_columns(parser: ArgumentParser) -> None:
-    for option, what in ("--targets", "that hold the responses"), ("--ignore", "to leave out"):
-        parser.add_argument(
-            option, type=split, action="extend", default=[], metavar="A,B", help=f"columns {what}"
-        )
+    add_column_list(parser, "--targets", "the columns that hold the responses")
+    add_column_list(parser, "--ignore", "columns to leave out")
     parser.add_argument("--sheet", help="of a workbook (default: the one that holds the targets)")
     parser.add_argument(
         "--encoding", help="of a text table, such as cp1251 (default: Unicode or Windows-1252)"
     )
+
+
+def add_column_list(parser: ArgumentParser, option: str, text: str) -> None:
+    parser.add_argument(option, type=split, action="extend", default=[], metavar="A,B", help=text)
 
 
 def add_exponent(parser: ArgumentParser) -> None:
@@ -69,9 +72,7 @@ def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, Datase
         if options.targets or options.ignore or options.sheet or options.encoding:
             raise ValueError("--targets, --ignore, --sheet and --encoding need a FILE.")
         X, Y = cmrlab.datasets.digits()
-        data = Dataset(
-            X, Y, "Handwritten digits: each lower half from the standardised upper half."
-        )
+        data = Dataset(X, Y, DIGITS)
     else:
         data = read_data(options.file, selection(options))
     saved = options.file and saved_model(options.file)
@@ -100,13 +101,9 @@ def _model(options: Namespace, data: Dataset, saved: Model | None) -> dict[str, 
             f"{options.file} is a certificate of {saved}. That model is for all of its columns, "
             "so --ignore and --targets cannot be used."
         )
-    model = {} if saved is None else saved.arguments
-    if options.loss is not None:
-        model["loss"] = term_options.parse("loss", options.loss)
-    if options.penalty is not None:
-        model["penalty"] = term_options.parse("penalty", options.penalty, options.p, data.p)
-    elif saved is None:
-        model["p"] = exponent(options, data)
-    elif options.p is not None:
+    model = term_options.terms(options, options.p, data.p)
+    if saved is None:
+        return model if "penalty" in model else model | {"p": exponent(options, data)}
+    if "penalty" not in model and options.p is not None:
         model["penalty"] = term_options.with_exponent(saved.penalty, options.p)
-    return model
+    return saved.arguments | model

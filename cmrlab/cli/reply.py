@@ -1,7 +1,6 @@
 """What a command hands back."""
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,6 +10,8 @@ import numpy as np
 
 from cmrlab.display import Displayed, Table
 from cmrlab.model.problem import Problem
+
+NOT_FINITE = {"Infinity": "inf", "-Infinity": "-inf", "NaN": None}  # JSON has no such numbers
 
 
 class Exit(IntEnum):
@@ -32,7 +33,8 @@ class Reply(Displayed):
         return iter(self.shown)
 
     def as_json(self) -> str:
-        return json.dumps(_finite(self.data), allow_nan=False)
+        finite = json.loads(json.dumps(self.data), parse_constant=NOT_FINITE.get)
+        return json.dumps(finite, allow_nan=False)
 
 
 def describe(problem: Problem) -> dict[str, Any]:
@@ -47,14 +49,3 @@ def describe(problem: Problem) -> dict[str, Any]:
 def _describe_term(term: Any) -> dict[str, Any]:
     settings = {name: np.asarray(value).tolist() for name, value in term.settings.items()}
     return {"name": type(term).__name__} | settings
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no number for infinity or NaN, so they become "inf", "-inf" and null."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None if math.isnan(value) else str(value)
-    return value

@@ -3,6 +3,7 @@
 A setting is KEY=VALUE, a switch such as `nonnegative`, or a bare value for the term's first.
 """
 
+from argparse import Namespace
 from dataclasses import MISSING, Field, fields, replace
 from typing import Any
 
@@ -17,8 +18,17 @@ def forms(role: str) -> str:
     return ", ".join(map(_form, ROLES[role].values()))
 
 
+def terms(options: Namespace, p: float | None, default_p: float | None = None) -> dict[str, Any]:
+    """Parse --loss and --penalty, where given. The penalty must use p, and may use `default_p`."""
+    model = {}
+    if options.loss is not None:
+        model["loss"] = parse("loss", options.loss)
+    if options.penalty is not None:
+        model["penalty"] = parse("penalty", options.penalty, p, default_p)
+    return model
+
+
 def parse(role: str, text: str, p: float | None = None, default_p: float | None = None) -> Any:
-    """p is from --p, and must be used. The default is for a term that has an exponent."""
     name, *parts = (part.strip() for part in text.split(":"))
     kinds = {_key(typed): kind for typed, kind in TERMS.items()}
     if (kind := kinds.get(_key(name))) is None:

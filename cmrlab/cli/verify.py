@@ -62,7 +62,10 @@ def run(options: Namespace) -> Reply:
         writing.make_empty_folder("--keep", options.keep)
     given = {name: value for name in PASSED_ON if (value := getattr(options, name)) is not None}
     families = FOR_A_COMMAND if options.families is None else options.families
-    report = _verify(command, families=families, **given | _model(options))
+    if options.penalty is not None and len(options.p or ()) > 1:
+        raise ValueError("With --penalty, --p takes one exponent.")
+    model = term_options.terms(options, options.p and options.p[0])
+    report = _verify(command, families=families, **given | model)
 
     setup, files = f"import cmrlab\nsolver = {command!r}", _keep(report.failures, options.keep)
     failures = [_describe(x, setup, file) for x, file in zip(report.failures, files, strict=True)]
@@ -78,19 +81,6 @@ def run(options: Namespace) -> Reply:
     data["ordinary"] = report.ordinary and report.ordinary.summary
     data |= {"command": command.words, "failures": failures}
     return Reply(EXITS[report.verdict], [*shown, verdict], data)
-
-
-def _model(options: Namespace) -> dict[str, Any]:
-    model = {}
-    if options.loss is not None:
-        model["loss"] = term_options.parse("loss", options.loss)
-    if options.penalty is not None:
-        if options.p is not None and len(options.p) > 1:
-            raise ValueError("With --penalty, --p takes one exponent.")
-        model["penalty"] = term_options.parse(
-            "penalty", options.penalty, options.p and options.p[0]
-        )
-    return model
 
 
 def _verify(command: Command, **settings: Any) -> "Report":

@@ -23,8 +23,8 @@ def require_size(size: int, limit: int) -> None:
         raise ValueError(f"it holds {size:,} bytes, past the limit of {limit:,}")
 
 
-def require_memory(path: Path, size: int) -> None:
-    need = f"{path} is too large: it needs {size:,} bytes of memory as float64"
+def require_memory(source: object, size: int) -> None:
+    need = f"{source} is too large: it needs {size:,} bytes of memory as float64"
     if size > MAX_ARRAY_BYTES:
         raise ValueError(f"{need}, past the limit of {MAX_ARRAY_BYTES:,}.")
     if not has_room_for(size):
@@ -46,10 +46,10 @@ def has_room_for(size: int) -> bool:
 
 @contextmanager
 def naming(source: object) -> Iterator[None]:
-    """Say which file a ValueError is about."""
+    """Say which file an error of bad input is about."""
     try:
         yield
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise ValueError(f"Cannot read {source}: {cause_of(error)}.") from None
 
 

@@ -8,8 +8,8 @@ from cmrlab.io.answers.labels import Answer, Axis, aligned
 from cmrlab.io.answers.table import read_answer_table
 from cmrlab.io.arrays.array_file import NAME_LISTS, ArrayFile
 from cmrlab.io.arrays.problem_arrays import as_matrix_shape, is_on_its_side, stored_names, upright
-from cmrlab.io.dataset import Dataset
-from cmrlab.io.files import FLOAT_BYTES, naming, require_memory
+from cmrlab.io.dataset import Dataset, with_remarks
+from cmrlab.io.files import FLOAT_BYTES, naming
 from cmrlab.io.formats import ARRAY_FILES, format_of
 from cmrlab.model.problem import Problem
 
@@ -21,11 +21,8 @@ def read_answer(path: Path, problem: Problem, data: Dataset) -> Answer:
         answer = _from_arrays(format_of(path).read(path), problem)
     else:
         answer = read_answer_table(path, features, responses)
-    try:
+    with naming(with_remarks(answer.source, answer.remarks)):
         B = problem.as_coefficients("B", upright(answer.B, (problem.d, problem.m)))
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{answer.origin} {error}") from None
-    with naming(answer.source):
         return aligned(replace(answer, B=B), features, responses)
 
 
@@ -37,7 +34,7 @@ def _from_arrays(file: ArrayFile, problem: Problem) -> Answer:
     what = "B" if name_of_B == "B" else f"B (its only array, {name_of_B})"
     if "U" in file and not is_alone:
         shapes["U"], what = problem.Y.shape, "B and U"
-    require_memory(file.path, sum(file.header(name).memory for name in shapes))
+    file.require_memory(shapes)
     for name, shape in shapes.items():
         stored = file.header(name).shape
         found = as_matrix_shape(name, stored)

@@ -38,21 +38,7 @@ class ArrayFile:
         return (key := self._key(name)) is not None and self.headers[key].plain
 
     def header(self, name: str) -> Header:
-        return self.headers[self._required_key(name)]
-
-    def load(self, names: Collection[str], besides: int = 0) -> dict[str, Any]:
-        """Load these arrays, each of which must be there and be plain."""
-        keys = {name: self._required_key(name) for name in names}
-        arrays = self.load_keys(keys.values(), besides)
-        return {name: arrays[key] for name, key in keys.items()}
-
-    def load_keys(self, keys: Iterable[str], besides: int = 0) -> dict[str, Any]:
-        """Load those of the arrays that are plain, if they fit in memory with `besides` bytes."""
-        plain = [key for key in keys if self.headers[key].plain]
-        files.require_memory(self.path, sum(self.headers[key].memory for key in plain) + besides)
-        return self.read(plain) if plain else {}
-
-    def _required_key(self, name: str) -> str:
+        """The header of an array that must be there and be plain."""
         if (key := self._key(name)) is None:
             others = f", only {', '.join(self.headers)}" if self.headers else ""
             raise ValueError(f"{self.path} has no array {name}{others}.")
@@ -61,7 +47,17 @@ class ArrayFile:
                 f"{key} in {self.path} is not a plain array of numbers. "
                 "Objects, cells and structs are never loaded."
             )
-        return key
+        return self.headers[key]
+
+    def require_memory(self, names: Iterable[str], besides: int = 0) -> None:
+        files.require_memory(self.path, sum(self.header(name).memory for name in names) + besides)
+
+    def load(self, names: Collection[str], besides: int = 0) -> dict[str, Any]:
+        """Load these arrays, if they fit in memory with `besides` bytes more."""
+        self.require_memory(names, besides)
+        keys = {name: str(self._key(name)) for name in names}
+        arrays = self.read(keys.values())
+        return {name: arrays[key] for name, key in keys.items()}
 
     def _key(self, name: str) -> str | None:
         keys = [key for key in self.headers if key.lower() == name.lower()]

@@ -28,7 +28,7 @@ PLAIN_TYPES = r"[<>|=]?[biufcSU]\d+"  # numbers and text, as that header names t
 
 def open_npy(path: Path) -> ArrayFile:
     with reading(path, "an .npy") as file:
-        header = _header("the array", file, path.stat().st_size)
+        header = _header("the array", file.read(HEADER_BYTES), path.stat().st_size)
         if not header.plain:
             raise ValueError("it is not a plain array of numbers. Object arrays are never loaded")
 
@@ -44,10 +44,11 @@ def open_npz(path: Path) -> ArrayFile:
     with _members(path) as (archive, members):
         for name, member in members.items():
             with archive.open(member) as stream:
-                if member.filename.endswith(".npy") or _starts_with(stream, npy.MAGIC_PREFIX):
-                    headers[name] = _header(name, stream, member.file_size)
-                else:
-                    headers[name] = Header((), 0, plain=False)
+                start = stream.read(HEADER_BYTES)
+            if member.filename.endswith(".npy") or start.startswith(npy.MAGIC_PREFIX):
+                headers[name] = _header(name, start, member.file_size)
+            else:
+                headers[name] = Header((), 0, plain=False)
 
     def read(keys: Collection[str]) -> dict[str, Any]:
         with _members(path) as (archive, members):
@@ -60,7 +61,7 @@ def open_npz(path: Path) -> ArrayFile:
 def _members(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]]:
     """The archive, and its members under the names that `np.load` gives them."""
     with reading(path, "an .npz") as file:
-        if not _starts_with(file, b"PK"):  # zipfile would look further, and np.load would not
+        if file.read(2) != b"PK":  # zipfile would look further, and np.load would not
             raise ValueError("it is not a zip file")
         if not zipfile.is_zipfile(file):
             raise ValueError("it is cut short, or its index is damaged")
@@ -81,23 +82,16 @@ def _members(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, zipfile.Zi
             yield archive, members
 
 
-def _starts_with(stream: IO[bytes], prefix: bytes) -> bool:
-    start = stream.read(len(prefix))
-    stream.seek(0)
-    return start == prefix
-
-
-def _header(name: str, stream: IO[bytes], length: int) -> Header:
-    """Of an .npy that is `length` bytes long."""
-    start = io.BytesIO(stream.read(HEADER_BYTES))
+def _header(name: str, start: bytes, length: int) -> Header:
+    """Read the header of an .npy that starts with these bytes, and is `length` bytes long."""
     try:
-        shape, dtype = _shape_and_type(start)
+        shape, dtype = _shape_and_type(stream := io.BytesIO(start))
     except Exception:  # from Python's parser, in words that would tell a user nothing
         raise ValueError(f"the header of {name} is damaged or missing") from None
     if dtype is None:
         return Header(shape, 0, plain=False)
     count = math.prod(shape)
-    stored, present = count * dtype.itemsize, length - start.tell()
+    stored, present = count * dtype.itemsize, length - stream.tell()
     if stored != present or min(shape, default=0) < 0:
         raise ValueError(
             f"{name} is cut short or damaged: its header says {dtype} of shape {shape}, "

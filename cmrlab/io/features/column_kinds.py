@@ -1,7 +1,6 @@
 """What each column of a table is, judged by its cells and, for whole numbers, by its name too."""
 
 import re
-import unicodedata
 from collections import Counter
 from enum import Enum
 from typing import Any
@@ -96,12 +95,6 @@ def holds_years(table: DataTable, j: int) -> bool:
     values = table.grid.numbers[:, j]
     is_named = YEAR_NAME.fullmatch(_in_words(table.header[j]))
     return bool(is_named) and np.array_equal(values, values.clip(*YEARS), equal_nan=True)
-
-
-def level_key(level: str) -> str:
-    """'North', 'north' and 'North.' are one level, but codes such as 'Aa' and 'aa' are two."""
-    plain = unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
-    return plain if plain == "no" or len(set(filter(str.isalpha, plain))) > 2 else level
 
 
 def _label_kind(name: str, column: Any, has_words: bool) -> Kind | None:

@@ -1,20 +1,15 @@
 """How the columns of a table become features, alike for the rows of a fit and for new rows."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cmrlab.io import files
-from cmrlab.io.features.column_kinds import level_key
+from cmrlab.io.features.levels import level_places
 from cmrlab.io.tables.data_table import DataTable
 from cmrlab.model.inputs import Array
-
-WHOLE_NUMBER = re.compile(r"(-?[0-9]+)([.,]0)?")
 
 
 @dataclass
@@ -48,7 +43,7 @@ class FeatureMap:
         estimator to fill.
         """
         size = files.FLOAT_BYTES * len(table.grid.lines) * len(self.labels)
-        files.require_memory(Path(table.source), size)
+        files.require_memory(table.source, size)
         blocks = []
         for name, j in zip(self.columns, columns, strict=True):
             if levels := self.levels.get(name):
@@ -57,15 +52,3 @@ class FeatureMap:
             else:
                 blocks.append(table.grid.numbers[:, j])
         return np.column_stack(blocks)
-
-
-def level_places(cells: Any, levels: Sequence[str]) -> Any:
-    """Which level each cell is, or -1 for none."""
-    places = {level_key(level): i for i, level in enumerate(levels)}
-    # Once a column has an empty cell, pandas writes its level 2 as 2.0.
-    for i, level in enumerate(levels):
-        if whole := WHOLE_NUMBER.fullmatch(level):
-            for ending in "", ".0", ",0":
-                places.setdefault(whole[1] + ending, i)
-    codes, distinct = pd.factorize(cells)
-    return np.array([places.get(level_key(cell), -1) for cell in distinct])[codes]

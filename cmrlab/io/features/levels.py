@@ -1,16 +1,19 @@
 """The cells of a category or an identifier. A label is its text, and is never made a number."""
 
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from cmrlab.io.features.column_kinds import level_key
 from cmrlab.io.tables.data_table import DataTable
 from cmrlab.io.tables.numerals import MISSING
 
 NO_LEVEL = "(missing)"  # a level of its own, since an empty cell often means something
+WHOLE_NUMBER = re.compile(r"(-?[0-9]+)([.,]0)?")
 
 
 def labelled(cells: Any, known: Collection[str] = ()) -> Any:
@@ -32,4 +35,22 @@ def category_cells(table: DataTable, j: int, texts: Any, known: Collection[str] 
 def levels_of(cells: Any) -> list[str]:
     """Each in its commonest spelling."""
     spellings = sorted(Counter(cells).items(), key=lambda item: item[::-1])
-    return sorted({level_key(cell): cell for cell, _ in spellings}.values())
+    return sorted({_key(cell): cell for cell, _ in spellings}.values())
+
+
+def level_places(cells: Any, levels: Sequence[str]) -> Any:
+    """Which level each cell is, or -1 for none."""
+    places = {_key(level): i for i, level in enumerate(levels)}
+    # Once a column has an empty cell, pandas writes its level 2 as 2.0.
+    for i, level in enumerate(levels):
+        if whole := WHOLE_NUMBER.fullmatch(level):
+            for ending in "", ".0", ",0":
+                places.setdefault(whole[1] + ending, i)
+    codes, distinct = pd.factorize(cells)
+    return np.array([places.get(_key(cell), -1) for cell in distinct])[codes]
+
+
+def _key(level: str) -> str:
+    """'North', 'north' and 'North.' are one level, but codes such as 'Aa' and 'aa' are two."""
+    plain = unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
+    return plain if plain == "no" or len(set(filter(str.isalpha, plain))) > 2 else level

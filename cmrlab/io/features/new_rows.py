@@ -10,8 +10,7 @@ import numpy as np
 from cmrlab.io import names
 from cmrlab.io.dataset import Selection, counted, was_read
 from cmrlab.io.features.column_kinds import Kind, is_named_as_identifier, kind_of
-from cmrlab.io.features.feature_map import level_places
-from cmrlab.io.features.levels import NO_LEVEL, category_cells
+from cmrlab.io.features.levels import NO_LEVEL, category_cells, level_places
 from cmrlab.io.features.missing_codes import refuse_missing_codes
 from cmrlab.io.features.preparation import Prepared, listed_counts, missing_counts
 from cmrlab.io.files import naming

@@ -52,7 +52,8 @@ def read(path: Path) -> dict[str, Any]:
     try:
         if _version_of(file := open_npz(path)) is None:
             raise ValueError(f"{path} is not a cmrlab certificate.")
-        arrays = file.load_keys(file.headers)
+        files.require_memory(path, sum(header.memory for header in file.headers.values()))
+        arrays = file.read([key for key, header in file.headers.items() if header.plain])
     except DamagedArchive as error:
         raise InvalidCertificate(str(error)) from None
     is_whole = len(arrays) == len(file.headers)
@@ -68,18 +69,15 @@ def saved_model(path: Path) -> Model | None:
     if _version_of(file := format_of(path).read(path)) in (None, 1):
         return None
     entries = file.load(list(filter(model_entries.is_entry, file.headers)))
-    try:
+    with files.naming(f"the model of {path.name}"):
         model = model_entries.put_together(entries, problem_shape(file))
-    except (TypeError, ValueError) as error:
-        cause = files.cause_of(error)
-        raise ValueError(f"Cannot read the model of {path.name}: {cause}.") from None
     return None if model.is_cmr else model
 
 
 def _version_of(file: ArrayFile) -> int | None:
     """The format version of a certificate, and None for any other file."""
-    scalars = {key for key, header in file.headers.items() if not header.shape}
-    label = file.load_keys(scalars & {"format", "version"})
+    scalars = {key for key, header in file.headers.items() if header.plain and not header.shape}
+    label = file.load(scalars & {"format", "version"}) if "format" in scalars else {}
     if str(label.get("format")) != FORMAT:
         return None
     if (version := str(label.get("version"))) not in map(str, range(1, VERSION + 1)):
