@@ -7,7 +7,7 @@ from cmrlab.cli import problem_options
 from cmrlab.cli.reply import Exit, Reply
 from cmrlab.io import names, writing
 from cmrlab.io.dataset import Dataset
-from cmrlab.io.files import naming
+from cmrlab.io.files import errors_about
 from cmrlab.verification.certify.certificate_file import saved_model
 
 FOLDS = 5
@@ -98,7 +98,7 @@ def _check_data(data: Dataset, options: Namespace) -> None:
             "compare and certify take it."
         )
     for what, given in ("features", data.features), ("responses", data.responses):
-        with naming(f"the {what} of {options.file}"):
+        with errors_about(f"the {what} of {options.file}"):
             names.require_distinct(given, range(len(given)))
     if len(data.Y) < 2:
         raise ValueError(f"{data.origin} A fit needs at least 2 rows.")

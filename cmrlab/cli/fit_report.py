@@ -15,7 +15,7 @@ from cmrlab.io.features.new_rows import NewRows
 from cmrlab.io.features.preparation import Prepared
 from cmrlab.regression.bootstrap import MIN_CLUSTERS
 
-MOST_COLUMNS = 8  # of coefficients, in a terminal
+MAX_COLUMNS = 8  # of coefficients, in a terminal
 INTERCEPT = "(Intercept)"
 
 
@@ -123,13 +123,13 @@ def _why_nothing(fit: Fit, prepared: Prepared, options: Namespace) -> str:
 def _selection(model: Any) -> Iterator[str | Table]:
     m, d = model.coef_.shape
     selected = f"Selected {len(model.selected_):,} of {counted(d, 'feature')}."
-    if m > MOST_COLUMNS:
-        selected += f" These are the first {MOST_COLUMNS} of {m} responses; --out writes all."
+    if m > MAX_COLUMNS:
+        selected += f" These are the first {MAX_COLUMNS} of {m} responses; --out writes all."
     refitted = ", refitted by least squares" if model.refit else ""
     yield f"{selected} Coefficients are in the file's units{refitted}."
-    B = model.coef_.T[model.selected_, :MOST_COLUMNS]
+    B = model.coef_.T[model.selected_, :MAX_COLUMNS]
     rows = [[name, *map(_number, b)] for name, b in zip(model.selected_names_, B, strict=True)]
-    yield Table(["feature", *model.response_names_[:MOST_COLUMNS]], rows, "l" + "r" * B.shape[1])
+    yield Table(["feature", *model.response_names_[:MAX_COLUMNS]], rows, "l" + "r" * B.shape[1])
 
 
 def _responses(model: Any) -> Table:

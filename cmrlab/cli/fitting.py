@@ -83,7 +83,7 @@ class Fitter:
         """What the estimator says of the rows in this order, if it is told nothing about them."""
         X, Y = self.prepared.data.X[arrangement.rows], self.prepared.data.Y[arrangement.rows]
         if arrangement.series is not None:  # that series differ in level is no dependence in time
-            X, Y = _less_means(X, arrangement.series), _less_means(Y, arrangement.series)
+            X, Y = _centred(X, arrangement.series), _centred(Y, arrangement.series)
         has_values = ~np.isnan(Y).all(axis=0)  # a response may have none in the rows with a date
         model = cmrlab.CMR(lam, max_time=time_left(self.deadline), **self.settings)
         with warnings.catch_warnings(action="ignore", category=cmrlab.ConvergenceWarning):
@@ -140,7 +140,7 @@ class Fitter:
         return int(asked)
 
 
-def _less_means(values: Array, labels: Any) -> Array:
+def _centred(values: Array, labels: Any) -> Array:
     return values - pd.DataFrame(values).groupby(labels).transform("mean").to_numpy()
 
 

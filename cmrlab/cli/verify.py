@@ -93,7 +93,8 @@ def _verify(command: Command, **settings: Any) -> "Report":
         except CannotStart as error:
             raise _Abandoned(error) from None
 
-    with tqdm(unit=" problems", delay=DELAY, leave=False, disable=None) as progress, _unwinding():
+    progress = tqdm(unit=" problems", delay=DELAY, leave=False, disable=None)
+    with progress, _kill_as_ctrl_c():
         try:
             return cmrlab.verify(solver, **settings)
         except _Abandoned as abandoned:
@@ -101,7 +102,7 @@ def _verify(command: Command, **settings: Any) -> "Report":
 
 
 @contextmanager
-def _unwinding() -> Iterator[None]:
+def _kill_as_ctrl_c() -> Iterator[None]:
     """Treat `kill` and a closed terminal as Ctrl-C, so that the command does not outlive us."""
     fatal = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
     for number in fatal:

@@ -27,11 +27,11 @@ def require_memory(source: object, size: int) -> None:
     need = f"{source} is too large: it needs {size:,} bytes of memory as float64"
     if size > MAX_ARRAY_BYTES:
         raise ValueError(f"{need}, past the limit of {MAX_ARRAY_BYTES:,}.")
-    if not has_room_for(size):
+    if not has_memory_for(size):
         raise ValueError(f"{need}, past the limit that this machine's memory sets.")
 
 
-def has_room_for(size: int) -> bool:
+def has_memory_for(size: int) -> bool:
     """Whether this process may take so many bytes, and still have some to work in."""
     size += min(size, WORKING_BYTES)
     try:
@@ -45,7 +45,7 @@ def has_room_for(size: int) -> bool:
 
 
 @contextmanager
-def naming(source: object) -> Iterator[None]:
+def errors_about(source: object) -> Iterator[None]:
     """Say which file an error of bad input is about."""
     try:
         yield

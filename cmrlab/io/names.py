@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-MOST_LISTED = 12
+MAX_LISTED = 12
 COMMENT = re.compile("^# (?!of )")  # before the first name, as np.savetxt writes it
 
 
@@ -59,14 +59,14 @@ def listed(names: Iterable[str]) -> str:
 
 
 def joined(shown: Sequence[str]) -> str:
-    more = len(shown) - MOST_LISTED
-    return ", ".join(shown[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    more = len(shown) - MAX_LISTED
+    return ", ".join(shown[:MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
 def key(name: str) -> str:
     """What two spellings of one name have in common."""
-    plain = tidy(unicodedata.normalize("NFKC", name).casefold())
-    return COMMENT.sub("", plain).replace(" ,", ",").replace(", ", ",")
+    folded = tidy(unicodedata.normalize("NFKC", name).casefold())
+    return COMMENT.sub("", folded).replace(" ,", ",").replace(", ", ",")
 
 
 def _rejoined(typed: Sequence[str], keys: set[str]) -> list[str]:

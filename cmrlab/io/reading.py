@@ -6,7 +6,7 @@ import numpy as np
 
 from cmrlab.io.arrays.problem_arrays import read_problem_arrays
 from cmrlab.io.dataset import Dataset, Selection, summary
-from cmrlab.io.files import naming
+from cmrlab.io.files import errors_about
 from cmrlab.io.formats import TABLE_FILES, Contents, format_of, listed_suffixes
 from cmrlab.io.tables.bad_cells import require_numbers
 from cmrlab.io.tables.data_table import read_data_table
@@ -28,7 +28,7 @@ def read_data(path: Path, selection: Selection) -> Dataset:
         return read_problem_arrays(format_of(path).read(path), selection)
     table = read_data_table(path, selection)
     used, d = table.others + table.targets, len(table.others)
-    with naming(table.source):
+    with errors_about(table.source):
         if not d:
             raise ValueError("no column is left to be a feature")
         require_numbers(table, used, complete=True)

@@ -16,7 +16,7 @@ POSIX_ACL, NFS_ACL = "system.posix_acl_access", "system.nfs4_acl"
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of `path` once it has been written in full."""
     target = writable_target(path)
-    with _naming(path), TemporaryDirectory(dir=target.parent) as folder:
+    with _errors_about(path), TemporaryDirectory(dir=target.parent) as folder:
         scratch = Path(folder, path.name)  # its suffix chooses the format of a figure
         yield scratch
         with scratch.open("r+b") as file:
@@ -28,7 +28,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def writable_target(path: Path) -> Path:
     """The file that `path` leads to, through any links, or an OSError if it cannot be written."""
-    with _naming(path):
+    with _errors_about(path):
         target = Path(os.path.realpath(path))
         if not target.parent.is_dir():
             folder = target.parent if path.is_symlink() else path.parent
@@ -85,7 +85,7 @@ def _acls(path: Path) -> list[str]:
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _errors_about(path: Path) -> Iterator[None]:
     """The system's own error names the scratch file, or none."""
     try:
         yield

@@ -44,10 +44,10 @@ def save_csv(path: Path, rows: Iterable[Sequence[str | float]]) -> None:
     """With a byte-order mark, without which a spreadsheet misreads accents."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as f:
         writer = csv.writer(f, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerows([_inert(x) if isinstance(x, str) else x for x in row] for row in rows)
+        writer.writerows([_escape(x) if isinstance(x, str) else x for x in row] for row in rows)
 
 
-def _inert(text: str) -> str:
+def _escape(text: str) -> str:
     """An apostrophe keeps a spreadsheet from taking the text, or a part of it, for a formula."""
     return BEFORE_FORMULA.sub(r"\1'", printable(text))
 

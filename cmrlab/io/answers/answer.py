@@ -7,9 +7,9 @@ from pathlib import Path
 from cmrlab.io.answers.labels import Answer, Axis, aligned
 from cmrlab.io.answers.table import read_answer_table
 from cmrlab.io.arrays.array_file import NAME_LISTS, ArrayFile
-from cmrlab.io.arrays.problem_arrays import as_matrix_shape, is_on_its_side, stored_names, upright
+from cmrlab.io.arrays.problem_arrays import as_column, as_matrix_shape, is_row_vector, stored_names
 from cmrlab.io.dataset import Dataset, with_remarks
-from cmrlab.io.files import FLOAT_BYTES, naming
+from cmrlab.io.files import FLOAT_BYTES, errors_about
 from cmrlab.io.formats import ARRAY_FILES, format_of
 from cmrlab.model.problem import Problem
 
@@ -21,8 +21,8 @@ def read_answer(path: Path, problem: Problem, data: Dataset) -> Answer:
         answer = _from_arrays(format_of(path).read(path), problem)
     else:
         answer = read_answer_table(path, features, responses)
-    with naming(with_remarks(answer.source, answer.remarks)):
-        B = problem.as_coefficients("B", upright(answer.B, (problem.d, problem.m)))
+    with errors_about(with_remarks(answer.source, answer.remarks)):
+        B = problem.as_coefficients("B", as_column(answer.B, (problem.d, problem.m)))
         return aligned(replace(answer, B=B), features, responses)
 
 
@@ -38,15 +38,15 @@ def _from_arrays(file: ArrayFile, problem: Problem) -> Answer:
     for name, shape in shapes.items():
         stored = file.header(name).shape
         found = as_matrix_shape(name, stored)
-        if found != shape and not is_on_its_side(found, shape):
+        if found != shape and not is_row_vector(found, shape):
             hint = f" Did you mean {name}.T?" if found == shape[::-1] else ""
             raise ValueError(
                 f"{name} must have shape {shape}, with one column per response, "
                 f"but its shape in {file.path} is {stored}.{hint}"
             )
     dense_copies = FLOAT_BYTES * sum(map(math.prod, shapes.values()))
-    arrays = file.load([*shapes, *filter(file.is_plain, NAME_LISTS)], dense_copies)
-    B, U = arrays.pop(name_of_B), upright(arrays.get("U"), problem.Y.shape)
+    arrays = file.load([*shapes, *filter(file.is_loadable, NAME_LISTS)], dense_copies)
+    B, U = arrays.pop(name_of_B), as_column(arrays.get("U"), problem.Y.shape)
     features = stored_names(arrays, "feature_names", problem.d)
     responses = stored_names(arrays, "target_names", problem.m)
     return Answer(f"{what} from {file.path.name}", B, features, responses, U=U)

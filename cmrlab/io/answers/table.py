@@ -13,8 +13,8 @@ import numpy as np
 
 from cmrlab.io import names
 from cmrlab.io.answers.labels import Answer, Axis, by_name
-from cmrlab.io.arrays.problem_arrays import is_on_its_side
-from cmrlab.io.files import naming
+from cmrlab.io.arrays.problem_arrays import is_row_vector
+from cmrlab.io.files import errors_about
 from cmrlab.io.tables.delimited import read_delimited, separated_by
 from cmrlab.io.tables.numerals import decimal_mark, is_numeral, is_text, to_number
 from cmrlab.io.tables.sheet import Sheet, TableRow, require_cells
@@ -25,11 +25,11 @@ INTEGER = re.compile(r"-?[0-9]+")
 
 def read_answer_table(path: Path, features: Axis, responses: Axis) -> Answer:
     """B is transposed if it is a vector written as a row, or if its header names the features."""
-    with naming(f"B from {path}"):
+    with errors_about(f"B from {path}"):
         (sheet,) = read_delimited(path, None)
         B, rows, columns, remarks = _find(sheet, features, responses)
     names_features = by_name(columns, features) and not by_name(columns, responses)
-    is_vector = is_on_its_side(B.shape, (len(features.names), len(responses.names)))
+    is_vector = is_row_vector(B.shape, (len(features.names), len(responses.names)))
     if B.size > 1 and (names_features or is_vector):
         B, rows, columns = B.T, columns, rows
         remarks.append("a column for each feature")
@@ -76,9 +76,9 @@ def _find(
         f"headings up to line {rows[start - 1].line}": start > 0,
         "row labels in column 1": labelled,
     }
-    said = [remark for remark, applies in remarks.items() if applies]
+    notes = [remark for remark, applies in remarks.items() if applies]
     column_labels = _column_labels(header, B.shape[1], labelled, [features, responses])
-    return B, first if labelled else [], column_labels, said
+    return B, first if labelled else [], column_labels, notes
 
 
 def _column_labels(header: list[str], count: int, labelled: bool, axes: list[Axis]) -> list[str]:
@@ -93,13 +93,14 @@ def _column_labels(header: list[str], count: int, labelled: bool, axes: list[Axi
 def _is_heading(cells: Sequence[str]) -> bool:
     words = sum(map(is_text, cells))
     is_comment = cells[0].startswith("#") and is_text(cells[0])
-    return is_comment or 2 * words > sum(map(bool, cells)) or (not cells[0] and _counts(cells[1:]))
+    is_numbering = not cells[0] and _count_up(cells[1:])
+    return is_comment or is_numbering or 2 * words > sum(map(bool, cells))
 
 
 def _is_numbered_header(row: TableRow, body: Sequence[TableRow]) -> bool:
     labels = row.cells[is_text(row.cells[0]) :]
     if len(labels) > 1:
-        return _counts(labels)
+        return _count_up(labels)
     # pandas calls a lone column 0, and writes a value of zero as 0.0.
     if labels == ["0"] and any(INTEGER.fullmatch(other.cells[-1]) for other in body):
         raise ValueError(
@@ -113,7 +114,7 @@ def _was_split_at_decimal_commas(body: Sequence[TableRow]) -> bool:
     """A single column has no semicolons to show that its commas are decimal."""
     if not all(len(row.cells) <= 2 and is_numeral(",".join(row.cells)) for row in body):
         return False
-    if all(len(row.cells) == 2 for row in body) and _counts([row.cells[0] for row in body]):
+    if all(len(row.cells) == 2 for row in body) and _count_up([row.cells[0] for row in body]):
         raise ValueError(
             f"{','.join(body[0].cells)!r} in line {body[0].line} may be one number, or a row's "
             "label and its value. Write the numbers with decimal points"
@@ -126,9 +127,9 @@ def _has_labels(header: Sequence[str], body: Sequence[TableRow], width: int, m: 
     if all(map(is_text, first)) or (len(header) == width and not header[0]):
         return True
     is_from_r = len(header) == width - 1 and first[0] == "1"  # write.table leaves out the corner
-    return _counts(first) and (width == m + 1 or (is_from_r and len(body) > 1))
+    return _count_up(first) and (width == m + 1 or (is_from_r and len(body) > 1))
 
 
-def _counts(cells: Sequence[str]) -> bool:
+def _count_up(cells: Sequence[str]) -> bool:
     """Whether these are 0, 1, 2, ... or 1, 2, 3, ..."""
     return any(all(cell == str(i) for i, cell in enumerate(cells, first)) for first in (0, 1))

@@ -20,7 +20,7 @@ class DamagedArchive(ValueError):
 class Header(NamedTuple):
     shape: tuple[int, ...]
     memory: int  # bytes, as stored and as converted for use
-    plain: bool = True  # whether it holds numbers or text; nothing else is ever loaded
+    loadable: bool = True  # whether it holds numbers or text; nothing else is ever loaded
 
 
 @dataclass(frozen=True)
@@ -34,27 +34,27 @@ class ArrayFile:
     def __contains__(self, name: str) -> bool:
         return self._key(name) is not None
 
-    def is_plain(self, name: str) -> bool:
-        return (key := self._key(name)) is not None and self.headers[key].plain
+    def is_loadable(self, name: str) -> bool:
+        return (key := self._key(name)) is not None and self.headers[key].loadable
 
     def header(self, name: str) -> Header:
         """The header of an array that must be there and be plain."""
         if (key := self._key(name)) is None:
             others = f", only {', '.join(self.headers)}" if self.headers else ""
             raise ValueError(f"{self.path} has no array {name}{others}.")
-        if not self.headers[key].plain:
+        if not self.headers[key].loadable:
             raise ValueError(
                 f"{key} in {self.path} is not a plain array of numbers. "
                 "Objects, cells and structs are never loaded."
             )
         return self.headers[key]
 
-    def require_memory(self, names: Iterable[str], besides: int = 0) -> None:
-        files.require_memory(self.path, sum(self.header(name).memory for name in names) + besides)
+    def require_memory(self, names: Iterable[str], extra: int = 0) -> None:
+        files.require_memory(self.path, sum(self.header(name).memory for name in names) + extra)
 
-    def load(self, names: Collection[str], besides: int = 0) -> dict[str, Any]:
-        """Load these arrays, if they fit in memory with `besides` bytes more."""
-        self.require_memory(names, besides)
+    def load(self, names: Collection[str], extra: int = 0) -> dict[str, Any]:
+        """Load these arrays, if they fit in memory with `extra` bytes more."""
+        self.require_memory(names, extra)
         keys = {name: str(self._key(name)) for name in names}
         arrays = self.read(keys.values())
         return {name: arrays[key] for name, key in keys.items()}

@@ -17,7 +17,7 @@ import numpy as np
 from cmrlab.io.arrays import sparse_parts
 from cmrlab.io.arrays.array_file import NAME_LISTS, ArrayFile, Header, reading
 from cmrlab.io.child import call_in_child
-from cmrlab.io.files import FLOAT_BYTES, naming
+from cmrlab.io.files import FLOAT_BYTES, errors_about
 
 FILE_HEADER_BYTES, TAG_BYTES = 128, 8
 VARIABLE_HEADER_BYTES = 4096  # ample for its flags, dimensions and name, packed or not
@@ -34,7 +34,7 @@ def open_mat(path: Path) -> ArrayFile:
 
     def read(keys: Collection[str]) -> dict[str, Any]:
         memory = CHILD_BYTES + COPIES * sum(headers[key].memory for key in keys)
-        with naming(f"{path} as a .mat"):
+        with errors_about(f"{path} as a .mat"):
             return call_in_child(_load, path, list(keys), memory=memory)
 
     return ArrayFile(path, headers, read)
@@ -51,8 +51,8 @@ def _load(path: Path, keys: list[str]) -> dict[str, Any]:
         if isinstance(value, str):  # SciPy puts its error in place of a variable it cannot read
             raise ValueError(value)
         if issparse(value):  # putting it together again checks its indices
-            parts = sparse_parts.take_apart(key, value.tocsc())
-            variables[key] = sparse_parts.put_together(key, parts)
+            parts = sparse_parts.to_entries(key, value.tocsc())
+            variables[key] = sparse_parts.from_entries(key, parts)
         elif key.lower() in NAME_LISTS and value.dtype.kind in "OU":
             variables[key] = np.array(["".join(np.ravel(text)) for text in value.ravel()])
     return {key: variables[key] for key in keys}
@@ -108,7 +108,7 @@ def _variable(start: bytes, order: str) -> tuple[str, Header]:
     elif category in (CELL, CHAR) and name.lower() in NAME_LISTS:
         converted = count * (CELL_BYTES if category == CELL else FLOAT_BYTES)
     else:
-        return name, Header(shape, 0, plain=False)
+        return name, Header(shape, 0, loadable=False)
     return name, Header(shape, stored + converted)
 
 

@@ -23,13 +23,13 @@ from cmrlab.io.arrays.array_file import ArrayFile, DamagedArchive, Header, readi
 from cmrlab.io.files import FLOAT_BYTES
 
 HEADER_BYTES = 2**14  # more than NumPy accepts in the header of an .npy
-PLAIN_TYPES = r"[<>|=]?[biufcSU]\d+"  # numbers and text, as that header names them
+LOADABLE_TYPES = r"[<>|=]?[biufcSU]\d+"  # numbers and text, as that header names them
 
 
 def open_npy(path: Path) -> ArrayFile:
     with reading(path, "an .npy") as file:
         header = _header("the array", file.read(HEADER_BYTES), path.stat().st_size)
-        if not header.plain:
+        if not header.loadable:
             raise ValueError("it is not a plain array of numbers. Object arrays are never loaded")
 
     def read(keys: Collection[str]) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def open_npz(path: Path) -> ArrayFile:
             if member.filename.endswith(".npy") or start.startswith(npy.MAGIC_PREFIX):
                 headers[name] = _header(name, start, member.file_size)
             else:
-                headers[name] = Header((), 0, plain=False)
+                headers[name] = Header((), 0, loadable=False)
 
     def read(keys: Collection[str]) -> dict[str, Any]:
         with _members(path) as (archive, members):
@@ -89,7 +89,7 @@ def _header(name: str, start: bytes, length: int) -> Header:
     except Exception:  # from Python's parser, in words that would tell a user nothing
         raise ValueError(f"the header of {name} is damaged or missing") from None
     if dtype is None:
-        return Header(shape, 0, plain=False)
+        return Header(shape, 0, loadable=False)
     count = math.prod(shape)
     stored, present = count * dtype.itemsize, length - stream.tell()
     if stored != present or min(shape, default=0) < 0:
@@ -108,7 +108,7 @@ def _shape_and_type(start: IO[bytes]) -> tuple[tuple[int, ...], np.dtype[Any] | 
     text = start.read(int.from_bytes(start.read(2 if major == 1 else 4), "little"))
     fields = ast.literal_eval(re.sub(r"(?<=\d)L", "", text.decode("latin1")))  # Python 2 wrote 3L
     shape, descr = tuple(map(operator.index, fields["shape"])), fields["descr"]
-    return shape, np.dtype(descr) if re.fullmatch(PLAIN_TYPES, str(descr)) else None
+    return shape, np.dtype(descr) if re.fullmatch(LOADABLE_TYPES, str(descr)) else None
 
 
 def _array(name: str, stream: IO[bytes]) -> Any:

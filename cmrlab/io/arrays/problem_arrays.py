@@ -9,7 +9,7 @@ from cmrlab.io import names
 from cmrlab.io.arrays import sparse_parts
 from cmrlab.io.arrays.array_file import NAME_LISTS, ArrayFile
 from cmrlab.io.dataset import Dataset, Selection, summary
-from cmrlab.io.files import FLOAT_BYTES, naming
+from cmrlab.io.files import FLOAT_BYTES, errors_about
 from cmrlab.model import inputs
 from cmrlab.model.problem import Problem
 
@@ -18,8 +18,8 @@ NAME_BYTES = 80  # a short str, and its place in a list
 
 def read_problem_arrays(file: ArrayFile, selection: Selection) -> Dataset:
     arrays, remarks = _load(file), list[str]()
-    X = arrays["X"] if "X" in arrays else sparse_parts.put_together("X", arrays)
-    problem = Problem(X, upright(arrays["Y"], (X.shape[0], 1)), 1.0)  # checks them
+    X = arrays["X"] if "X" in arrays else sparse_parts.from_entries("X", arrays)
+    problem = Problem(X, as_column(arrays["Y"], (X.shape[0], 1)), 1.0)  # checks them
     X, Y = X if inputs.is_sparse(X) else problem.X, problem.Y
     sizes = {"feature_names": problem.d, "target_names": problem.m}
     stored = {name: stored_names(arrays, name, count) for name, count in sizes.items()}
@@ -27,7 +27,7 @@ def read_problem_arrays(file: ArrayFile, selection: Selection) -> Dataset:
         remarks.append(f"{name} not used, as it is not a plain array of {sizes[name]} strings")
     features = stored["feature_names"] or [f"x{j + 1}" for j in range(problem.d)]
     responses = stored["target_names"] or [f"y{k + 1}" for k in range(problem.m)]
-    with naming(file.path.name):
+    with errors_about(file.path.name):
         ignored = names.positions("--ignore", selection.ignore, features)
         targets = names.positions("--targets", selection.targets, responses)
     if ignored:
@@ -47,7 +47,7 @@ def problem_shape(file: ArrayFile) -> tuple[int, int, int]:
     """Return n, d and m, as the headers of X and Y give them."""
     X_shape, Y_shape = _shape_of_X(file), file.header("Y").shape
     (n, d), (rows, m) = as_matrix_shape("X", X_shape), as_matrix_shape("Y", Y_shape)
-    if is_on_its_side((rows, m), (n, 1)):
+    if is_row_vector((rows, m), (n, 1)):
         rows, m = n, 1
     if rows != n:
         hint = " Did you mean Y.T?" if m == n else ""
@@ -67,8 +67,8 @@ def _load(file: ArrayFile) -> dict[str, Any]:
         if math.prod(shape := file.header(name).shape) != 1:
             raise ValueError(f"{name} in {file.path} must be one number, but its shape is {shape}.")
     # A small file can ask for much: the problem has its own dense Y, a B, and a name per column.
-    besides = FLOAT_BYTES * (n + d) * m + NAME_BYTES * (d + m)
-    arrays = file.load([*X_names, "Y", *numbers, *filter(file.is_plain, NAME_LISTS)], besides)
+    extra = FLOAT_BYTES * (n + d) * m + NAME_BYTES * (d + m)
+    arrays = file.load([*X_names, "Y", *numbers, *filter(file.is_loadable, NAME_LISTS)], extra)
     return arrays | {name: arrays[name].reshape(1, 1) for name in numbers}
 
 
@@ -96,10 +96,10 @@ def as_matrix_shape(name: str, shape: tuple[int, ...]) -> tuple[int, ...]:
     return (*shape, 1)[:2]
 
 
-def is_on_its_side(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:
+def is_row_vector(found: tuple[int, ...], shape: tuple[int, ...]) -> bool:
     """A vector that was saved as a row, as a .mat or a line of text has it, is still a vector."""
     return shape[-1] == 1 and found == shape[::-1]
 
 
-def upright(array: Any, shape: tuple[int, ...]) -> Any:
-    return array.T if is_on_its_side(np.shape(array), shape) else array
+def as_column(array: Any, shape: tuple[int, ...]) -> Any:
+    return array.T if is_row_vector(np.shape(array), shape) else array

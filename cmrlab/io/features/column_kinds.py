@@ -9,14 +9,14 @@ import numpy as np
 
 from cmrlab.io.tables.data_table import DataTable
 
-MOST_LEVELS = 100  # of a category; more are names of things, such as towns or people
-FEWEST_COUNTED = 10  # in fewer rows, 1, 2, 3, ... may well be doses
+MAX_LEVELS = 100  # of a category; more are names of things, such as towns or people
+MIN_COUNTED_ROWS = 10  # in fewer rows, 1, 2, 3, ... may well be doses
 # Serial numbers such as 1001, 1002, ... or 240017, 240018, 240020, ... are packed too closely to be
 # measured without a tie. Smaller ones are as often years, ages or days.
-FIRST_SERIAL, LEAST_SERIAL = 1001, 10_000
-FEWEST_GROUPS = 10  # recurring values of an identifier; fewer are sites or batches, not subjects
-MOST_CODES = 12  # the whole numbers of a category such as 0, 1, 2, "3 or more"
-FEWEST_WORDS, LEAST_WORD_SHARE = 3, 0.05  # among such codes; rarer words are strays
+FIRST_SERIAL, MIN_SERIAL = 1001, 10_000
+MIN_GROUPS = 10  # recurring values of an identifier; fewer are sites or batches, not subjects
+MAX_CODES = 12  # the whole numbers of a category such as 0, 1, 2, "3 or more"
+MIN_WORDS, MIN_WORD_SHARE = 3, 0.05  # among such codes; rarer words are strays
 
 IDENTIFIER = re.compile(
     r"(.* |case|pat|person|record|sample|study|user)?(id|identifier)|id( .*|code|no|num)"
@@ -53,7 +53,7 @@ class Kind(Enum):
     IDENTIFIER = "identifiers"
     DATE = "dates or times"
     TEXT = "names or free text"
-    MANY_LEVELS = f"over {MOST_LEVELS} levels"
+    MANY_LEVELS = f"over {MAX_LEVELS} levels"
     CONSTANT = "one value"
     EMPTY = "no values"
 
@@ -62,7 +62,7 @@ def kind_of(table: DataTable, j: int, keep: bool = False) -> Kind:
     """A column of numbers with some stray words is a NUMBER, so that the strays are reported."""
     column = table.grid.numbers[:, j]
     values = column[~np.isnan(column)]
-    has_words = j in table.grid.words and j not in table.grid.truths
+    has_words = j in table.grid.words and j not in table.grid.booleans
     words = Counter(filter(None, table.grid.words[j])) if has_words else Counter[str]()
     if not words and not len(values):
         return Kind.EMPTY
@@ -72,13 +72,13 @@ def kind_of(table: DataTable, j: int, keep: bool = False) -> Kind:
         words.total() + len(values)
     ):
         return Kind.DATE
-    name, is_whole = _in_words(table.header[j]), bool((values % 1 == 0).all())
+    name, is_whole = _as_words(table.header[j]), bool((values % 1 == 0).all())
     are_days = name == "day" and np.array_equal(values, values.clip(*SERIAL_DAYS))
     if len(values) and (are_days or DATE_NAME.fullmatch(name)):
         return Kind.DATE
     if len(values) and is_whole and (kind := _label_kind(name, column, bool(words))):
         return kind
-    are_many = len(words) > MOST_CODES or sum(n > 1 for n in words.values()) >= FEWEST_GROUPS
+    are_many = len(words) > MAX_CODES or sum(n > 1 for n in words.values()) >= MIN_GROUPS
     if (are_many and IDENTIFIER.fullmatch(name)) or (not is_whole and SUBJECT.fullmatch(name)):
         return Kind.IDENTIFIER
     if words:
@@ -87,13 +87,13 @@ def kind_of(table: DataTable, j: int, keep: bool = False) -> Kind:
 
 
 def is_named_as_identifier(name: str) -> bool:
-    return bool(IDENTIFIER.fullmatch(_in_words(name)) or SERIAL.fullmatch(_in_words(name)))
+    return bool(IDENTIFIER.fullmatch(_as_words(name)) or SERIAL.fullmatch(_as_words(name)))
 
 
 def holds_years(table: DataTable, j: int) -> bool:
     """Such a column of numbers is a feature, and gives the order of the rows as well."""
     values = table.grid.numbers[:, j]
-    is_named = YEAR_NAME.fullmatch(_in_words(table.header[j]))
+    is_named = YEAR_NAME.fullmatch(_as_words(table.header[j]))
     return bool(is_named) and np.array_equal(values, values.clip(*YEARS), equal_nan=True)
 
 
@@ -105,10 +105,10 @@ def _label_kind(name: str, column: Any, has_words: bool) -> Kind | None:
     is_label = (IDENTIFIER.fullmatch(name) and count > 2) or (
         SERIAL.fullmatch(name) and are_distinct
     )
-    if _counts_rows(column) and (is_label or (count >= FEWEST_COUNTED and not has_words)):
+    if _counts_rows(column) and (is_label or (count >= MIN_COUNTED_ROWS and not has_words)):
         return Kind.COUNTER
-    is_packed = are_distinct and count >= FEWEST_COUNTED and np.ptp(values) < 2 * count
-    is_serial = is_packed and (values.min() == FIRST_SERIAL or values.min() >= LEAST_SERIAL)
+    is_packed = are_distinct and count >= MIN_COUNTED_ROWS and np.ptp(values) < 2 * count
+    is_serial = is_packed and (values.min() == FIRST_SERIAL or values.min() >= MIN_SERIAL)
     return Kind.IDENTIFIER if is_label or (is_serial and not has_words) else None
 
 
@@ -125,20 +125,20 @@ def _kind_of_words(words: Counter[str], values: Any, is_whole: bool) -> Kind:
     numbers = Counter(values.tolist())
     filled, counts = words.total() + len(values), [*words.values(), *numbers.values()]
     if len(numbers) > len(words) or len(values) >= words.total():
-        are_common = words.total() >= max(FEWEST_WORDS, LEAST_WORD_SHARE * filled)
-        are_codes = len(numbers) <= MOST_CODES and min(words.values()) > 1
-        are_labels = len(words) > MOST_CODES and not any(map(AMOUNT.fullmatch, words))
+        are_common = words.total() >= max(MIN_WORDS, MIN_WORD_SHARE * filled)
+        are_codes = len(numbers) <= MAX_CODES and min(words.values()) > 1
+        are_labels = len(words) > MAX_CODES and not any(map(AMOUNT.fullmatch, words))
         if not (are_common and (are_labels or (is_whole and are_codes))):
             return Kind.NUMBER
     are_amounts = 2 * sum(n for word, n in words.items() if AMOUNT.fullmatch(word)) > words.total()
     recur = 2 * counts.count(1) <= filled
-    if are_amounts and (len(counts) > MOST_CODES or not recur):
+    if are_amounts and (len(counts) > MAX_CODES or not recur):
         return Kind.NUMBER
     if not recur:
         return Kind.TEXT
-    return Kind.CATEGORY if len(counts) <= MOST_LEVELS else Kind.MANY_LEVELS
+    return Kind.CATEGORY if len(counts) <= MAX_LEVELS else Kind.MANY_LEVELS
 
 
-def _in_words(name: str) -> str:
+def _as_words(name: str) -> str:
     """'patientID' and 'Patient_id' are both 'patient id'."""
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name))).lower()

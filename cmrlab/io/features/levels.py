@@ -16,7 +16,7 @@ NO_LEVEL = "(missing)"  # a level of its own, since an empty cell often means so
 WHOLE_NUMBER = re.compile(r"(-?[0-9]+)([.,]0)?")
 
 
-def labelled(cells: Any, known: Collection[str] = ()) -> Any:
+def mark_missing(cells: Any, known: Collection[str] = ()) -> Any:
     """The cells, with NO_LEVEL for those that are missing. A `known` label never is.
 
     A program writes all its missing cells in one way. So beside empty cells, NA is a label.
@@ -26,10 +26,10 @@ def labelled(cells: Any, known: Collection[str] = ()) -> Any:
 
 
 def category_cells(table: DataTable, j: int, texts: Any, known: Collection[str] = ()) -> Any:
-    """As `labelled`, and also missing where the cell holds a value that was given in --missing."""
-    has_no_value = np.isnan(table.grid.numbers[:, j]) & (table.grid.words.get(j, "") == "")
+    """As `mark_missing`, and also missing where the cell holds a value that was given in --missing."""
+    is_empty = np.isnan(table.grid.numbers[:, j]) & (table.grid.words.get(j, "") == "")
     is_usual = np.isin(texts, [text for text in MISSING if text not in table.missing])
-    return labelled(np.where(has_no_value & ~is_usual, NO_LEVEL, texts), known)
+    return mark_missing(np.where(is_empty & ~is_usual, NO_LEVEL, texts), known)
 
 
 def levels_of(cells: Any) -> list[str]:
@@ -52,5 +52,5 @@ def level_places(cells: Any, levels: Sequence[str]) -> Any:
 
 def _key(level: str) -> str:
     """'North', 'north' and 'North.' are one level, but codes such as 'Aa' and 'aa' are two."""
-    plain = unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
-    return plain if plain == "no" or len(set(filter(str.isalpha, plain))) > 2 else level
+    folded = unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
+    return folded if folded == "no" or len(set(filter(str.isalpha, folded))) > 2 else level

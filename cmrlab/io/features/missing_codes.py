@@ -14,8 +14,8 @@ from cmrlab.io.tables.data_table import DataTable
 from cmrlab.model.inputs import Array
 
 NINES = re.compile(r"-9|-?99+(\.9+)?|-?99+[78]")
-MOST_CODES = 3  # at one end of a column, as in 997, 998 and 999
-FEWEST_VALUES = 10  # distinct ones, beside which a code need not be nines
+MAX_CODES = 3  # at one end of a column, as in 997, 998 and 999
+MIN_VALUES = 10  # distinct ones, beside which a code need not be nines
 FAR = 10  # times the range of the other values
 
 
@@ -30,15 +30,15 @@ def refuse_missing_codes(table: DataTable, columns: Mapping[int, Array]) -> None
     if not found:
         return
     shown = ["a number lies far from the rest of its column, and may stand for a missing value."]
-    for code, places in list(found.items())[: names.MOST_LISTED]:
+    for code, places in list(found.items())[: names.MAX_LISTED]:
         cells = table.grid.numbers[:, places] == code
         shown.append(
             f"  {_written(code)} is in {counted(int(cells.sum()), 'cell')} of "
             f"{table.listed(places)}, first in line {table.grid.lines[cells.any(axis=1)][0]}"
         )
-    options = " ".join(f"--missing {_written(code)}" for code in list(found)[: names.MOST_LISTED])
-    doubted = dict.fromkeys(table.header[j] for places in found.values() for j in places)
-    keep = shlex.quote(",".join(doubted))
+    options = " ".join(f"--missing {_written(code)}" for code in list(found)[: names.MAX_LISTED])
+    suspected = dict.fromkeys(table.header[j] for places in found.values() for j in places)
+    keep = shlex.quote(",".join(suspected))
     shown.append(f"If it does, add {options}. If it is a measurement, add --keep {keep}")
     raise ValueError("\n".join(shown))
 
@@ -46,19 +46,19 @@ def refuse_missing_codes(table: DataTable, columns: Mapping[int, Array]) -> None
 def _codes(values: Array) -> Iterator[float]:
     """The values at either end that look like codes, and are far from all the others."""
     distinct, counts = np.unique(values, return_counts=True)
-    low = _suspects(distinct, counts, sign=-1)
-    high = _suspects(distinct[::-1], counts[::-1], sign=1)
-    for suspects, opposite in (low, high), (high, low):
-        for count in range(len(suspects), 0, -1):
-            others = distinct[~np.isin(distinct, suspects[:count] + opposite)]
-            if _is_apart(suspects[count - 1], others):
-                yield from suspects[:count]
+    low = _candidates(distinct, counts, sign=-1)
+    high = _candidates(distinct[::-1], counts[::-1], sign=1)
+    for candidates, opposite in (low, high), (high, low):
+        for count in range(len(candidates), 0, -1):
+            others = distinct[~np.isin(distinct, candidates[:count] + opposite)]
+            if _is_apart(candidates[count - 1], others):
+                yield from candidates[:count]
                 break
 
 
-def _suspects(values: Array, counts: Any, sign: int) -> list[float]:
+def _candidates(values: Array, counts: Any, sign: int) -> list[float]:
     """The first values if they are nines, or the very first if it is a whole number that recurs."""
-    first = [value for value in values[:MOST_CODES].tolist() if sign * value >= 9]
+    first = [value for value in values[:MAX_CODES].tolist() if sign * value >= 9]
     recurs = bool(first) and counts[0] > 1 and first[0] % 1 == 0
     return list(takewhile(_is_nines, first)) or (first[:1] if recurs else [])
 
@@ -72,7 +72,7 @@ def _is_apart(code: float, others: Array) -> bool:
         return bool(gap > spread or code <= -99)
     if _is_nines(code):
         return bool(gap > max(spread, abs(code) / 2))
-    return len(others) >= FEWEST_VALUES and gap > (FAR if code > 0 else 1) * spread
+    return len(others) >= MIN_VALUES and gap > (FAR if code > 0 else 1) * spread
 
 
 def _is_nines(value: float) -> bool:

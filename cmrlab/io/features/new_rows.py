@@ -13,7 +13,7 @@ from cmrlab.io.features.column_kinds import Kind, is_named_as_identifier, kind_o
 from cmrlab.io.features.levels import NO_LEVEL, category_cells, level_places
 from cmrlab.io.features.missing_codes import refuse_missing_codes
 from cmrlab.io.features.preparation import Prepared, listed_counts, missing_counts
-from cmrlab.io.files import naming
+from cmrlab.io.files import errors_about
 from cmrlab.io.reading import is_table
 from cmrlab.io.tables.bad_cells import require_numbers
 from cmrlab.io.tables.data_table import DataTable, read_data_table
@@ -36,7 +36,7 @@ def read_new_table(path: Path, prepared: Prepared, selection: Selection) -> Data
     columns = prepared.feature_map.columns
     asked = replace(selection, targets=columns, ignore=(), sheet=None)
     table = read_data_table(path, asked, to_predict=True)
-    with naming(table.source):
+    with errors_about(table.source):
         if len(table.targets) < len(columns):
             raise ValueError("two columns of the fit match the same one here; name them exactly")
     return table
@@ -52,32 +52,32 @@ def new_rows(table: DataTable, prepared: Prepared, selected: Collection[int]) ->
     owners = np.array(table.targets)[feature_map.labels]
     needed = {int(owners[i]): i for i in selected}  # a feature of each such column
     numeric = [j for j in needed if j not in levels]
-    with naming(table.source):
+    with errors_about(table.source):
         require_numbers(table, numeric)
-        doubted = [j for j in numeric if column_names[j] not in prepared.kept]
+        to_check = [j for j in numeric if column_names[j] not in prepared.kept]
         refuse_missing_codes(
-            table, {j: _with_the_fits(table, j, prepared, needed[j]) for j in doubted}
+            table, {j: _with_fitted_values(table, j, prepared, needed[j]) for j in to_check}
         )
         _require_known_levels(table, cells, {j: levels[j] for j in needed if j in levels})
         X = feature_map.encoded(table, table.targets, cells)
-    said = [was_read(f"{table.source}: {counted(len(X), 'row')}", table.remarks)]
+    notes = [was_read(f"{table.source}: {counted(len(X), 'row')}", table.remarks)]
     if missing := missing_counts(table, list(needed), cells):
-        said.append(f"Missing cells, filled from the rows of the fit: {listed_counts(missing)}.")
+        notes.append(f"Missing cells, filled from the rows of the fit: {listed_counts(missing)}.")
     if len(empty := table.grid.lines[np.isnan(X).all(axis=1)]):
-        said.append(
+        notes.append(
             f"Rows with no value, predicted by the mean: {len(empty):,}, the first in line "
             f"{empty[0]}."
         )
     if (total := find_total(table.grid.numbers[:, numeric].T)) is not None:
-        said.append(
+        notes.append(
             f"Line {table.grid.lines[total]} is the sum of other rows. It was predicted as a "
             "sample, so its prediction is not their total."
         )
     identifiers = table.grid.texts(next(filter(None, _identifying_columns(table, prepared)), []))
-    return NewRows(X, [(table.header[j], identifiers[j]) for j in identifiers], "\n".join(said))
+    return NewRows(X, [(table.header[j], identifiers[j]) for j in identifiers], "\n".join(notes))
 
 
-def _with_the_fits(table: DataTable, j: int, prepared: Prepared, feature: int) -> Array:
+def _with_fitted_values(table: DataTable, j: int, prepared: Prepared, feature: int) -> Array:
     """A few new rows cannot show by themselves that a value is far from the rest."""
     X = prepared.data.X
     fitted = X[:, [feature]].toarray() if inputs.is_sparse(X) else X[:, feature]

@@ -15,7 +15,7 @@ from cmrlab.io.features.levels import NO_LEVEL, category_cells, levels_of
 from cmrlab.io.features.missing_codes import refuse_missing_codes
 from cmrlab.io.features.row_groups import Groups, found_groups, given_groups
 from cmrlab.io.features.time_order import TimeOrder, time_orders
-from cmrlab.io.files import naming
+from cmrlab.io.files import errors_about
 from cmrlab.io.reading import is_table, read_data
 from cmrlab.io.tables.bad_cells import require_numbers
 from cmrlab.io.tables.data_table import DataTable, read_data_table
@@ -45,7 +45,7 @@ def prepare(
     """An array file is taken as it is."""
     if is_table(path, selection):
         table = read_data_table(path, selection)
-        with naming(table.source):
+        with errors_about(table.source):
             return _prepare_table(table, *_roles(table, keep, groups, categories))
     if groups is not None or categories or keep or selection.missing:
         raise ValueError(
@@ -95,7 +95,7 @@ def _prepare_table(
     numeric = [j for j in kinds if kinds[j] is Kind.NUMBER]
     _check_numbers(table, numeric, kept)
 
-    table, idle_lines = _rows_with_a_response(table)
+    table, dropped_lines = _rows_with_a_response(table)
     labels = [j for j in kinds if kinds[j] in (Kind.CATEGORY, *IDENTIFIERS)]
     dates = [j for j in kinds if kinds[j] is Kind.DATE]
     dates += [j for j in numeric if j not in kept and holds_years(table, j)]
@@ -116,27 +116,28 @@ def _prepare_table(
     levels = {j: levels[j] for j in used if j in levels}
     left_out = {header[j]: kinds[j] for j in sorted(kinds.keys() - used)}
     if not used:
-        raise ValueError(" ".join(["no column is left to be a feature.", *_why(left_out)])[:-1])
+        sentences = ["no column is left to be a feature.", *_about_left_out(left_out)]
+        raise ValueError(" ".join(sentences))
 
     feature_map = FeatureMap([header[j] for j in used], {header[j]: levels[j] for j in levels})
     X, Y = feature_map.encoded(table, used, cells), table.grid.numbers[:, targets]
     missing, responses = missing_counts(table, used + targets, cells), [header[j] for j in targets]
-    said = [
+    notes = [
         summary(table.source, X, Y, table.remarks),
-        *_why(left_out),
+        *_about_left_out(left_out),
         *_about_categories(table, levels, cells),
-        *_about_missing(missing, feature_map.levels, responses, idle_lines),
+        *_about_missing(missing, feature_map.levels, responses, dropped_lines),
         *filter(None, [about_groups]),
     ]
-    data = Dataset(X, Y, "\n".join(said), feature_map.features, responses)
+    data = Dataset(X, Y, "\n".join(notes), feature_map.features, responses)
     return Prepared(data, feature_map, groups, orders, left_out, missing, [header[j] for j in kept])
 
 
 def _check_numbers(table: DataTable, features: list[int], kept: list[int]) -> None:
     """Refuse whatever is no measurement, in the responses and in these features."""
     numbers, columns = table.grid.numbers, features + table.targets
-    wordy = [j for j in table.targets if np.isnan(numbers[:, j]).all()]
-    if texts := [j for j in wordy if kind_of(table, j) is Kind.CATEGORY]:
+    without_numbers = [j for j in table.targets if np.isnan(numbers[:, j]).all()]
+    if texts := [j for j in without_numbers if kind_of(table, j) is Kind.CATEGORY]:
         raise ValueError(f"a response must be numbers, but {table.listed(texts)} holds categories")
     require_numbers(table, columns)
     refuse_summaries(numbers[:, columns], table.grid.lines)
@@ -152,7 +153,7 @@ def _rows_with_a_response(table: DataTable) -> tuple[DataTable, Any]:
     return replace(table, grid=table.grid.rows(rows)), table.grid.lines[~rows]
 
 
-def _why(left_out: dict[str, Kind]) -> Iterator[str]:
+def _about_left_out(left_out: dict[str, Kind]) -> Iterator[str]:
     if kinds := dict.fromkeys(left_out.values()):
         reasons = [
             f"{names.listed(name for name in left_out if left_out[name] is kind)} ({kind.value})"
@@ -178,13 +179,13 @@ def _about_missing(
     missing: dict[str, int], categories: Collection[str], responses: Collection[str], lines: Any
 ) -> Iterator[str]:
     numbers = missing.keys() - {*categories, *responses}
-    fates = {
+    treatments = {
         "Missing numbers, filled with the column's mean": numbers,
         f"Missing categories, filled with the level {NO_LEVEL}": categories,
         "Missing responses, masked": responses,
     }
-    for fate, columns in fates.items():
+    for treatment, columns in treatments.items():
         if counts := {name: count for name, count in missing.items() if name in columns}:
-            yield f"{fate}: {listed_counts(counts)}."
+            yield f"{treatment}: {listed_counts(counts)}."
     if len(lines):
         yield f"Rows with no response, left out: {len(lines):,}, the first in line {lines[0]}."

@@ -8,8 +8,8 @@ import pandas as pd
 
 from cmrlab.io import names
 from cmrlab.io.dataset import counted
-from cmrlab.io.features.column_kinds import FEWEST_GROUPS
-from cmrlab.io.features.levels import NO_LEVEL, labelled
+from cmrlab.io.features.column_kinds import MIN_GROUPS
+from cmrlab.io.features.levels import NO_LEVEL, mark_missing
 from cmrlab.io.tables.data_table import DataTable
 
 
@@ -30,7 +30,7 @@ class Groups(NamedTuple):
 
 
 def groups_by(table: DataTable, j: int, texts: Any) -> Groups:
-    is_missing, codes = labelled(texts) == NO_LEVEL, np.empty(len(texts), int)
+    is_missing, codes = mark_missing(texts) == NO_LEVEL, np.empty(len(texts), int)
     codes[~is_missing], distinct = pd.factorize(texts[~is_missing], sort=True)
     codes[is_missing] = len(distinct) + np.arange(is_missing.sum())
     return Groups(table.header[j], codes, int(is_missing.sum()))
@@ -38,7 +38,7 @@ def groups_by(table: DataTable, j: int, texts: Any) -> Groups:
 
 def given_groups(table: DataTable, j: int, texts: Any) -> tuple[Groups, str]:
     """Those of the column that --groups names, and a sentence that says so."""
-    if len(lines := table.grid.lines[labelled(texts) == NO_LEVEL]):
+    if len(lines := table.grid.lines[mark_missing(texts) == NO_LEVEL]):
         raise ValueError(f"--groups needs a value in every row, and line {lines[0]} has none")
     groups = groups_by(table, j, texts)
     return groups, f"The rows are in {counted(groups.size, 'group')}, by {groups.column!r}."
@@ -47,7 +47,7 @@ def given_groups(table: DataTable, j: int, texts: Any) -> tuple[Groups, str]:
 def found_groups(table: DataTable, identifiers: Mapping[int, Any]) -> tuple[Groups | None, str]:
     """By the coarsest of these columns in which enough values recur, and what to say of that."""
     found = [groups_by(table, j, texts) for j, texts in identifiers.items()]
-    if enough := [groups for groups in found if groups.recurring >= FEWEST_GROUPS]:
+    if enough := [groups for groups in found if groups.recurring >= MIN_GROUPS]:
         groups = min(enough, key=lambda groups: groups.size)
         alone = " (a row with no value is a group of its own)" if groups.unlabelled else ""
         return groups, (
@@ -56,7 +56,7 @@ def found_groups(table: DataTable, identifiers: Mapping[int, Any]) -> tuple[Grou
         )
     if few := [groups.column for groups in found if groups.recurring and groups.size > 1]:
         return None, (
-            f"Fewer than {FEWEST_GROUPS} values recur in {names.listed(few)}, so the rows count as "
+            f"Fewer than {MIN_GROUPS} values recur in {names.listed(few)}, so the rows count as "
             "independent. If rows that share a value are alike, use --groups."
         )
     return None, ""

@@ -12,8 +12,8 @@ from cmrlab.io.features.row_groups import Groups, groups_by
 from cmrlab.io.tables.data_table import DataTable
 from cmrlab.model.inputs import Array
 
-FEWEST_DATES = 10  # fewer are batches, and not a series
-SHORTEST_SERIES = 5  # rows, on average
+MIN_DATES = 10  # fewer are batches, and not a series
+MIN_SERIES_ROWS = 5  # rows, on average
 DAY_AND_MONTH = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.](\d\d(?:\d\d)?)\b")  # in either order
 WEEK = re.compile(r"^(\d{4})[- ]?w(\d\d?)$", re.IGNORECASE)
 QUARTER = re.compile(r"^(\d{4})[- ]?q([1-4])$", re.IGNORECASE)
@@ -41,14 +41,14 @@ def time_orders(
 
     `dates` and `labels` are columns of text. One of `labels` may tell several series apart.
     """
-    readings = {j: _readings(table, j, texts) for j, texts in dates.items()}
+    parsed = {j: _parsed_times(table, j, texts) for j, texts in dates.items()}
     clocks = [j for j in dates if all(map(TIME_OF_DAY.fullmatch, dates[j][:20]))]
     days = [j for j in dates if j not in clocks]
-    hours = readings[clocks[0]][0] if clocks and days else np.zeros(len(table.grid.lines))
+    hours = parsed[clocks[0]][0] if clocks and days else np.zeros(len(table.grid.lines))
     for j in days or clocks:
-        for times in readings[j]:
+        for times in parsed[j]:
             moments = pd.DataFrame({"day": times, "hour": hours}).dropna(subset="day")
-            if len(moments.drop_duplicates()) >= FEWEST_DATES:
+            if len(moments.drop_duplicates()) >= MIN_DATES:
                 series = _series(table, moments, labels)
                 keys = [hours, times] if series is None else [series.codes, hours, times]
                 arrangements = list(_arrangements(moments, series))
@@ -63,7 +63,7 @@ def _series(table: DataTable, moments: pd.DataFrame, labels: Mapping[int, Any]) 
     found = [
         groups
         for groups in found
-        if SHORTEST_SERIES * groups.size <= len(moments)
+        if MIN_SERIES_ROWS * groups.size <= len(moments)
         and not moments.assign(series=groups.codes[moments.index]).duplicated().any()
     ]
     return min(found, key=lambda groups: groups.size, default=None)
@@ -79,7 +79,7 @@ def _arrangements(moments: pd.DataFrame, series: Groups | None) -> Iterator[Arra
         yield Arrangement(rows, series.codes[rows])
 
 
-def _readings(table: DataTable, j: int, texts: Any) -> list[Array]:
+def _parsed_times(table: DataTable, j: int, texts: Any) -> list[Array]:
     """Numbers that rise with time, and NaN where a cell is no date."""
     if j not in table.grid.words:
         return [table.grid.numbers[:, j]]

@@ -13,14 +13,14 @@ import numpy as np
 
 from cmrlab.io import names
 from cmrlab.io.dataset import Selection, with_remarks
-from cmrlab.io.files import naming
+from cmrlab.io.files import errors_about
 from cmrlab.io.formats import format_of
 from cmrlab.io.tables.delimited import SEPARATORS
 from cmrlab.io.tables.grid import Grid, read_grid
 from cmrlab.io.tables.numerals import is_numeral, is_text
 from cmrlab.io.tables.sheet import Sheet, TableRow
 
-MOST_TITLE_ROWS = 200
+MAX_TITLE_ROWS = 200
 INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)*|\.\.\.1")  # once pandas or readr has read it back
 
 
@@ -41,10 +41,10 @@ class DataTable:
 
 def read_data_table(path: Path, selection: Selection, to_predict: bool = False) -> DataTable:
     """In a table to predict, `selection.targets` are the fit's columns, and empty rows count."""
-    with naming(path.name):
+    with errors_about(path.name):
         sheet = _choose_sheet(format_of(path).read(path, selection.encoding), selection)
     source = f"{path.name}, sheet {sheet.title!r}" if sheet.title else path.name
-    with naming(with_remarks(source, sheet.remarks)):
+    with errors_about(with_remarks(source, sheet.remarks)):
         return _find(sheet, selection, to_predict, source)
 
 
@@ -57,7 +57,7 @@ def _choose_sheet(sheets: list[Sheet], asked: Selection) -> Sheet:
         return found[0]
     if len(sheets) == 1:
         return sheets[0]
-    found = [sheet for sheet in sheets if _headers(_top(sheet), asked.targets)]
+    found = [sheet for sheet in sheets if _headers(_first_rows(sheet), asked.targets)]
     if len(found) > 1 and asked.targets:
         titles = names.listed(sheet.title for sheet in found)
         raise ValueError(
@@ -69,7 +69,7 @@ def _choose_sheet(sheets: list[Sheet], asked: Selection) -> Sheet:
 
 
 def _find(sheet: Sheet, asked: Selection, to_predict: bool, source: str) -> DataTable:
-    if not (rows := _top(sheet)):
+    if not (rows := _first_rows(sheet)):
         raise ValueError("it is empty")
     likely = _headers(rows, asked.targets)
     if not (likely and asked.targets):
@@ -102,16 +102,17 @@ def _find(sheet: Sheet, asked: Selection, to_predict: bool, source: str) -> Data
             if any(header[:j]) or (above.cell(j) and not is_label):
                 raise ValueError(f"column {j + 1} has no name in the header, line {top.line}")
             index.append(j)
-    places, truths = " and ".join(str(j + 1) for j in sorted(index)), set(grid.truths) - {*ignored}
+    places = " and ".join(str(j + 1) for j in sorted(index))
+    booleans = names.listed(header[j] for j in grid.booleans if j not in ignored)
     remarks = {
         "decimal commas": grid.has_decimal_commas,
         f"header in line {top.line}, and what is above it left out": start,
         f"unnamed index in column {places} left out": index,
         f"{names.listed(header[j] for j in ignored)} left out": ignored,
-        f"true and false as 1 and 0 in {names.listed(header[j] for j in sorted(truths))}": truths,
+        f"true and false as 1 and 0 in {booleans}": booleans,
     }
-    said = [*sheet.remarks, *(remark for remark, applies in remarks.items() if applies)]
-    return DataTable(source, header, grid, targets, others, said, missing, sheet.nominal)
+    notes = [*sheet.remarks, *(remark for remark, applies in remarks.items() if applies)]
+    return DataTable(source, header, grid, targets, others, notes, missing, sheet.nominal)
 
 
 def _require_separator(rows: Sequence[TableRow], targets: Sequence[str]) -> None:
@@ -132,8 +133,8 @@ def _require_separator(rows: Sequence[TableRow], targets: Sequence[str]) -> None
         )
 
 
-def _top(sheet: Sheet) -> list[TableRow]:
-    return list(islice(sheet.rows(), 2 * MOST_TITLE_ROWS))
+def _first_rows(sheet: Sheet) -> list[TableRow]:
+    return list(islice(sheet.rows(), 2 * MAX_TITLE_ROWS))
 
 
 def _headers(rows: Sequence[TableRow], targets: Sequence[str]) -> list[int]:
@@ -141,7 +142,7 @@ def _headers(rows: Sequence[TableRow], targets: Sequence[str]) -> list[int]:
     filled = [len(row.cells) - row.cells.count("") for row in rows]
     full = max(2, filled[len(filled) // 2] - 1) if rows else 0  # an index has no name
     found = list[int]()
-    for i, row in enumerate(rows[:MOST_TITLE_ROWS]):
+    for i, row in enumerate(rows[:MAX_TITLE_ROWS]):
         count = len(list(islice(filter(is_numeral, row.cells), 2)))
         # Names may be numbers, such as wavelengths. Then no full row is above them.
         is_data = count > 1 and filled[i] >= full and max(filled[:i], default=0) >= full

@@ -14,7 +14,7 @@ from cmrlab.io.tables import numerals
 from cmrlab.io.tables.sheet import Sheet, require_cells
 from cmrlab.model.inputs import Array
 
-TRUTH = {"true": 1.0, "false": 0.0}
+BOOLEANS = {"true": 1.0, "false": 0.0}
 QUOTED_COMMA = re.compile(rb'"[^",]*[0-9],[0-9]')
 
 
@@ -22,7 +22,7 @@ class Grid(NamedTuple):
     lines: Any  # of each row, in the file
     numbers: Array  # NaN for a cell that is missing or a word
     words: dict[int, Any]  # of each column that has any, with "" for its other cells
-    truths: list[int]  # the columns of true and false, which are both numbers and words
+    booleans: list[int]  # the columns of true and false, which are both numbers and words
     mark: str
     body: Sheet  # the cells as they were written, a row to a line
     places: Any  # of each row, in the body
@@ -68,7 +68,7 @@ def read_grid(
     `missing` are words and numbers that stand for an empty cell, besides the usual ones.
     """
     mark = "," if sheet.separator == ";" else "."
-    body, lines = _rectangle(sheet, line, width, keep_empty)
+    body, lines = _rectangular_body(sheet, line, width, keep_empty)
     other = numerals.OTHER_MARK[mark]
     if QUOTED_COMMA.search(body.content) if other == body.separator else ord(other) in body.content:
         cells = ((lines[row.line], row.cell(j)) for row in body.rows(0) for j in columns)
@@ -77,7 +77,7 @@ def read_grid(
         raise ValueError(f"check the quotes from line {line} on, as they hide a separator")
     is_numeric = np.array([dtype.kind in "iuf" for dtype in frame.dtypes])
     numbers = frame.loc[:, is_numeric].reindex(columns=frame.columns).to_numpy(float, copy=True)
-    words, truths = {}, []
+    words, booleans = {}, []
     for j in np.flatnonzero(~is_numeric | np.isinf(numbers).any(axis=0)).tolist():
         codes, distinct = frame[j].factorize()  # a missing cell has the code -1
         texts = [*(names.tidy(str(cell)) for cell in distinct.tolist()), ""]
@@ -85,13 +85,13 @@ def read_grid(
         values = np.array([numerals.to_number(text, mark) for text in texts])
         if any(found := np.where(np.isnan(values), np.array(texts, object), "")):
             words[j] = found[codes]
-            if all(text.lower() in TRUTH for text in texts if text):
-                values = np.array([TRUTH.get(text.lower(), np.nan) for text in texts])
-                truths.append(j)
+            if all(text.lower() in BOOLEANS for text in texts if text):
+                values = np.array([BOOLEANS.get(text.lower(), np.nan) for text in texts])
+                booleans.append(j)
         numbers[:, j] = values[codes]
     for value in missing:
         numbers[numbers == numerals.typed_number(value)] = np.nan
-    return Grid(lines, numbers, words, truths, mark, body, np.arange(len(lines)))
+    return Grid(lines, numbers, words, booleans, mark, body, np.arange(len(lines)))
 
 
 def _read_csv(body: Sheet, **options: Any) -> Any:
@@ -115,7 +115,7 @@ def _parsed(body: Sheet, mark: str) -> Any:
             return _read_csv(body, low_memory=False, **options)
 
 
-def _rectangle(sheet: Sheet, line: int, width: int, keep_empty: bool) -> tuple[Sheet, Any]:
+def _rectangular_body(sheet: Sheet, line: int, width: int, keep_empty: bool) -> tuple[Sheet, Any]:
     """The rows, one to a line and all of this width, and the lines that they came from.
 
     pandas would pad a short row in silence, though a lost cell may have moved its neighbours.

@@ -15,7 +15,7 @@ NUMERALS = {  # by decimal mark; the other mark, a space or an apostrophe may pa
     )
     for mark, other in OTHER_MARK.items()
 }
-PLAIN = {m: str.maketrans(f"{m}−", ".-", f"{other} '’") for m, other in OTHER_MARK.items()}
+TO_PYTHON = {m: str.maketrans(f"{m}−", ".-", f"{other} '’") for m, other in OTHER_MARK.items()}
 ENOUGH_VOTES = 100  # so that a few odd cells are reported, and do not set the mark
 
 
@@ -30,7 +30,7 @@ def is_text(cell: str) -> bool:
 
 def to_number(cell: str, mark: str) -> float:
     """NaN unless it is a finite number."""
-    number = float(cell.translate(PLAIN[mark])) if NUMERALS[mark].fullmatch(cell) else math.nan
+    number = float(cell.translate(TO_PYTHON[mark])) if NUMERALS[mark].fullmatch(cell) else math.nan
     return number if math.isfinite(number) else math.nan
 
 

@@ -10,21 +10,21 @@ import numpy as np
 from cmrlab.io.tables.totals import find_total
 from cmrlab.model.inputs import Array
 
-MOST_COLUMNS = 60  # that are looked at, so that a wide table is judged quickly
-MOST_SUMMARIES = 10  # rows of statistics at one end of a table
-FEWEST_SAMPLES = 4
+MAX_COLUMNS = 60  # that are looked at, so that a wide table is judged quickly
+MAX_SUMMARIES = 10  # rows of statistics at one end of a table
+MIN_SAMPLES = 4
 SAMPLE_SIZE = 1000  # values of a column, from which its decimals and its density are estimated
-COINCIDENCE = 1e-5  # a match that is likelier than this by chance does not count
-MOST_ROUNDING = 0.05  # as a share of a statistic, which has two significant digits at least
-MOST_DECIMALS = 10
-MOST_FACTOR_LEVELS = 5
+MAX_CHANCE = 1e-5  # a match that is likelier than this by chance does not count
+MAX_ROUNDING = 0.05  # as a share of a statistic, which has two significant digits at least
+MAX_DECIMALS = 10
+MAX_FACTOR_LEVELS = 5
 # A sample may well hold these in some of its columns, so they must show in all.
 ORDER_STATISTICS = "minimum", "maximum", "range", "median", "quartile"
 
 
 @np.errstate(all="ignore")  # huge numbers overflow, and then match nothing
 def refuse_summaries(numbers: Array, lines: Any) -> None:
-    columns = numbers.T[:: 1 + numbers.shape[1] // MOST_COLUMNS]
+    columns = numbers.T[:: 1 + numbers.shape[1] // MAX_COLUMNS]
     total = find_total(columns)
     if found := next(_statistic_rows(columns), None) if total is None else (total, "sum"):
         raise ValueError(
@@ -36,8 +36,8 @@ def refuse_summaries(numbers: Array, lines: Any) -> None:
 def _statistic_rows(columns: Array) -> Iterator[tuple[int, str]]:
     """Rows near either end that hold a statistic of all the rows that lie further in."""
     n = columns.shape[1]
-    units = [_unit(_sample(column)) for column in columns]
-    for count in range(min(MOST_SUMMARIES, n - FEWEST_SAMPLES), 0, -1):
+    units = [_last_digit_unit(_sample(column)) for column in columns]
+    for count in range(min(MAX_SUMMARIES, n - MIN_SAMPLES), 0, -1):
         for row, others in (n - count, columns[:, :-count]), (count - 1, columns[:, count:]):
             if name := _statistic_in(columns[:, row], others, units):
                 yield row, name
@@ -62,18 +62,18 @@ def _statistic_in(cells: Array, others: Array, units: list[float]) -> str | None
         and sum(chance < 1 for chance in found) >= 2
     }
     # A row that was entered twice may well be the minimum or the maximum of the others.
-    if not matched or min(matched.values()) > COINCIDENCE or _is_repeated(cells, others):
+    if not matched or min(matched.values()) > MAX_CHANCE or _is_repeated(cells, others):
         return None
     return min(matched, key=matched.__getitem__)
 
 
 def _matches(cell: float, column: Array, unit: float) -> Iterator[tuple[str, float]]:
     """The column's statistics that round to the cell, each with the chance of so close a match."""
-    values, own_unit = np.sort(column[~np.isnan(column)]), _unit(np.array([cell]))
-    if len(values) < FEWEST_SAMPLES:
+    values, own_unit = np.sort(column[~np.isnan(column)]), _last_digit_unit(np.array([cell]))
+    if len(values) < MIN_SAMPLES:
         return
     # A statistic may have been computed before the values were rounded.
-    tolerance = min((own_unit + unit / math.sqrt(len(values))) / 2, MOST_ROUNDING * abs(cell))
+    tolerance = min((own_unit + unit / math.sqrt(len(values))) / 2, MAX_ROUNDING * abs(cell))
     is_expected = _is_common(cell, values) or _is_centre_point(cell, values)
     density = math.inf if is_expected else _density(_sample(values), cell)
     for name, statistic in _statistics(values, len(column)).items():
@@ -110,7 +110,7 @@ def _is_common(cell: float, values: Array) -> bool:
 def _is_centre_point(cell: float, values: Array) -> bool:
     """Whether it is midway between the few levels of a factor in a designed experiment."""
     return (
-        math.isclose(cell, (values[0] + values[-1]) / 2) and len(set(values)) <= MOST_FACTOR_LEVELS
+        math.isclose(cell, (values[0] + values[-1]) / 2) and len(set(values)) <= MAX_FACTOR_LEVELS
     )
 
 
@@ -129,9 +129,9 @@ def _density(values: Array, cell: float) -> float:
     return 0.25 / (2 * np.sort(np.abs(values - cell))[len(values) // 4])
 
 
-def _unit(values: Array) -> float:
+def _last_digit_unit(values: Array) -> float:
     """That of the last decimal, in most of the values: 0.01 for 2.75."""
-    for decimals in range(MOST_DECIMALS):
+    for decimals in range(MAX_DECIMALS):
         if 2 * np.count_nonzero(np.abs(values.round(decimals) - values) < 1e-12) > len(values):
             return 10.0**-decimals
-    return 10.0**-MOST_DECIMALS
+    return 10.0**-MAX_DECIMALS

@@ -7,10 +7,10 @@ import numpy as np
 
 from cmrlab.model.inputs import Array
 
-FEWEST_TERMS = 3  # a sum of fewer is too often a coincidence
+MIN_TERMS = 3  # a sum of fewer is too often a coincidence
 SUM_ROUNDING = 1e-3  # as a share of the sum
 # So that a large table is judged quickly: rows under one subtotal, and suspects.
-LONGEST_BLOCK, MOST_CANDIDATES = 5000, 20
+MAX_BLOCK_ROWS, MAX_CANDIDATES = 5000, 20
 
 
 @np.errstate(all="ignore")  # huge numbers overflow, and then match nothing
@@ -23,14 +23,14 @@ def find_total(columns: Array) -> int | None:
 def _sums(column: Array) -> Iterator[int]:
     """The rows that sum those above, those below or both."""
     size = np.abs(column)
-    if len(nonzero := np.flatnonzero(size > 0)) <= FEWEST_TERMS:
+    if len(nonzero := np.flatnonzero(size > 0)) <= MIN_TERMS:
         return
     total = np.nansum(column)
     sums = set(np.flatnonzero(np.abs(2 * column - total) < SUM_ROUNDING * abs(total) / 2))
-    for rows in nonzero[:LONGEST_BLOCK], nonzero[::-1][:LONGEST_BLOCK]:
+    for rows in nonzero[:MAX_BLOCK_ROWS], nonzero[::-1][:MAX_BLOCK_ROWS]:
         is_sum = np.abs(column[rows].cumsum() - 2 * column[rows]) < SUM_ROUNDING * size[rows]
-        sums.update(rows[FEWEST_TERMS:][is_sum[FEWEST_TERMS:]])
-    for i in map(int, sorted(sums)[:MOST_CANDIDATES]):
+        sums.update(rows[MIN_TERMS:][is_sum[MIN_TERMS:]])
+    for i in map(int, sorted(sums)[:MAX_CANDIDATES]):
         # Small whole numbers add up by chance, and so does the last of 1, 2, 4, 8, ...
         is_doubling = np.isin(column[i] / np.array([2, 4, 8]), column).all()
         if (np.sum(size >= size[i]) == 1 or _is_precise(column[i])) and not is_doubling:

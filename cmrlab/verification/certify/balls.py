@@ -31,8 +31,8 @@ _PRECISION = threading.Lock()
 class ExactProblem:
     def __init__(self, problem: Problem) -> None:
         require_problem(problem)
-        require_covered(model := problem.model)
-        _require_room(problem.n, problem.d, problem.m)
+        require_supported(model := problem.model)
+        _require_memory(problem.n, problem.d, problem.m)
         self.X, self.Y = _exact(problem.design.dense()), _exact(problem.Y)
         self.lam, self.f, self.g = arb(problem.lam), _in_balls(model.loss), _in_balls(model.penalty)
         self.observed = np.full(problem.Y.shape, True) if model.observed is None else model.observed
@@ -42,7 +42,7 @@ class ExactProblem:
         with _PRECISION, ctx.workprec(BITS):
             if (penalty := self.g.value(_exact(B).tolist())) == arb.pos_inf():
                 return math.inf, math.inf
-            F = self.f.value(self._seen_columns(self.Y - self.X * _exact(B))) + self.lam * penalty
+            F = self.f.value(self._observed(self.Y - self.X * _exact(B))) + self.lam * penalty
             return _below(F), -_below(-F)
 
     def feasible_point(self, candidates: Iterable[Array]) -> tuple[Array, float]:
@@ -59,12 +59,12 @@ class ExactProblem:
                     return U, _below(total(y * u for y, u in pairs) - loss_cost - cost)
         return np.zeros(self.observed.shape), 0.0  # which is always feasible
 
-    def _seen_columns(self, R: arb_mat) -> Vectors:
+    def _observed(self, R: arb_mat) -> Vectors:
         columns = zip(R.transpose().tolist(), self.observed.T, strict=True)
         return [list(compress(column, seen)) for column, seen in columns]
 
 
-def obstacle(model: Model) -> str | None:
+def why_unsupported(model: Model) -> str | None:
     """Why balls cannot prove this model's bounds, if they cannot."""
     if not model.is_built_in:
         return "a term of your own computes in floating point"
@@ -72,13 +72,13 @@ def obstacle(model: Model) -> str | None:
         return "free columns need a U that is exactly orthogonal to them, which floats seldom are"
     for term, usual in (model.loss, LOSSES), (model.penalty, PENALTIES):
         if type(term) not in (kinds := [kind for kind in KINDS if kind in usual.values()]):
-            covered = ", ".join(kind.__name__ for kind in kinds)
-            return f"{type(term).__name__} has no form in ball arithmetic there; {covered} have"
+            supported = ", ".join(kind.__name__ for kind in kinds)
+            return f"{type(term).__name__} has no form in ball arithmetic there; {supported} have"
     return None
 
 
-def require_covered(model: Model) -> None:
-    if reason := obstacle(model):
+def require_supported(model: Model) -> None:
+    if reason := why_unsupported(model):
         raise ValueError(
             f"There is no rigorous proof for {model}: {reason}. "
             "The ordinary bounds count their rounding too."
@@ -89,12 +89,12 @@ def _in_balls(term: Any) -> BallTerm:
     return KINDS[type(term)](**term.settings)
 
 
-def _require_room(n: int, d: int, m: int) -> None:
+def _require_memory(n: int, d: int, m: int) -> None:
     """FLINT ends the process if it runs out of memory, so this is asked beforehand."""
     size = BALL_BYTES * (n * d + d * m + 3 * n * m)  # X and B; Y, U and the residual
     if n * d > MAX_ENTRIES:
         cause = f"its X is {n:,} by {d:,}, past the limit of {MAX_ENTRIES:,} entries"
-    elif not files.has_room_for(size):
+    elif not files.has_memory_for(size):
         cause = f"it needs {size:,} bytes, past the limit that this machine's memory sets"
     else:
         return

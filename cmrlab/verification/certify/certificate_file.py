@@ -30,7 +30,7 @@ class InvalidCertificate(ValueError):
 
 def save(path: str | PathLike[str], problem: Problem, claim: dict[str, Any]) -> None:
     entries = {"format": FORMAT, "version": VERSION, "Y": problem.Y, "lam": problem.lam}
-    entries |= model_entries.take_apart(problem.model) | sparse_parts.take_apart("X", problem.X)
+    entries |= model_entries.to_entries(problem.model) | sparse_parts.to_entries("X", problem.X)
     entries |= {name: value for name, value in claim.items() if value is not None}
     arrays: dict[str, Any] = {name: np.asarray(value) for name, value in entries.items()}
     with replacing(Path(path)) as scratch, scratch.open("wb") as file:
@@ -53,7 +53,7 @@ def read(path: Path) -> dict[str, Any]:
         if _version_of(file := open_npz(path)) is None:
             raise ValueError(f"{path} is not a cmrlab certificate.")
         files.require_memory(path, sum(header.memory for header in file.headers.values()))
-        arrays = file.read([key for key, header in file.headers.items() if header.plain])
+        arrays = file.read([key for key, header in file.headers.items() if header.loadable])
     except DamagedArchive as error:
         raise InvalidCertificate(str(error)) from None
     is_whole = len(arrays) == len(file.headers)
@@ -69,14 +69,14 @@ def saved_model(path: Path) -> Model | None:
     if _version_of(file := format_of(path).read(path)) in (None, 1):
         return None
     entries = file.load(list(filter(model_entries.is_entry, file.headers)))
-    with files.naming(f"the model of {path.name}"):
-        model = model_entries.put_together(entries, problem_shape(file))
+    with files.errors_about(f"the model of {path.name}"):
+        model = model_entries.from_entries(entries, problem_shape(file))
     return None if model.is_cmr else model
 
 
 def _version_of(file: ArrayFile) -> int | None:
     """The format version of a certificate, and None for any other file."""
-    scalars = {key for key, header in file.headers.items() if header.plain and not header.shape}
+    scalars = {key for key, header in file.headers.items() if header.loadable and not header.shape}
     label = file.load(scalars & {"format", "version"}) if "format" in scalars else {}
     if str(label.get("format")) != FORMAT:
         return None
@@ -87,10 +87,10 @@ def _version_of(file: ArrayFile) -> int | None:
 
 
 def problem_of(arrays: dict[str, Any]) -> Problem:
-    _require_one_reading(arrays)
+    _require_canonical_entries(arrays)
     X, Y = _design(arrays), arrays["Y"]
     if _names_its_model(arrays):
-        model = model_entries.put_together(arrays, (*X.shape, Y.shape[1])).arguments
+        model = model_entries.from_entries(arrays, (*X.shape, Y.shape[1])).arguments
     else:
         model = {"p": arrays["p"]}
     problem = Problem.without_limits(X, Y, arrays["lam"], **model)
@@ -104,7 +104,7 @@ def _names_its_model(arrays: dict[str, Any]) -> bool:
     return int(arrays["version"]) > 1
 
 
-def _require_one_reading(arrays: dict[str, Any]) -> None:
+def _require_canonical_entries(arrays: dict[str, Any]) -> None:
     """Only what `save` writes, so that no reader has to choose, cast or broadcast."""
     if _names_its_model(arrays):  # those entries are checked as the model is put together
         arrays = {name: x for name, x in arrays.items() if not model_entries.is_entry(name)}
@@ -128,7 +128,7 @@ def _require_one_reading(arrays: dict[str, Any]) -> None:
 def _design(arrays: dict[str, Any]) -> Any:
     if "X" in arrays or "X_indptr" not in arrays:
         return arrays["X"]
-    X = sparse_parts.put_together("X", arrays)
+    X = sparse_parts.from_entries("X", arrays)
     if not X.has_canonical_format:  # one reader would add a repeated entry, another overwrite it
         raise ValueError("the row indices of its X must rise within each column")
     if X.shape[0] != len(arrays["Y"]):  # nothing else bounds the rows that X_shape may claim

@@ -16,7 +16,7 @@ def is_entry(name: str) -> bool:
     return name in ("p", "free", "observed") or name.partition("_")[0] in ROLES
 
 
-def take_apart(model: Model) -> dict[str, Any]:
+def to_entries(model: Model) -> dict[str, Any]:
     """Only CMR has the entry p, so a reader that knows no other model fails on every other."""
     entries: dict[str, Any] = {}
     for role in ROLES:
@@ -33,11 +33,11 @@ def take_apart(model: Model) -> dict[str, Any]:
     return {name: np.asarray(value) for name, value in entries.items() if value is not None}
 
 
-def put_together(arrays: Mapping[str, Any], shape: tuple[int, int, int]) -> Model:
-    """The model for this n, d and m, if its entries are just what `take_apart` would write."""
+def from_entries(arrays: Mapping[str, Any], shape: tuple[int, int, int]) -> Model:
+    """The model for this n, d and m, if its entries are just what `to_entries` would write."""
     loss, penalty = (_term(role, arrays) for role in ROLES)
     model = Model.of(shape, 2, loss, penalty, arrays.get("free", ()), arrays.get("observed"))
-    expected = take_apart(model)
+    expected = to_entries(model)
     if others := sorted(set(filter(is_entry, arrays)) - expected.keys()):
         raise ValueError(f"it has entries that do not belong with the rest: {', '.join(others)}")
     for name, array in expected.items():

@@ -28,19 +28,19 @@ def recheck(path: str | PathLike[str], rigorous: bool = False) -> Judgement:
     No solver runs. A file that was saved as rigorous is always rechecked so.
     """
     arrays = certificate_file.read(Path(path))
-    with _blaming(path):
+    with _errors_as_invalid(path):
         problem = certificate_file.problem_of(arrays)
         rigorous = bool(arrays["rigorous"]) or rigorous
     if rigorous:  # a model that balls cannot prove is no fault of the file's
         from cmrlab.verification.certify import balls
 
-        balls.require_covered(problem.model)
-    with _blaming(path):
+        balls.require_supported(problem.model)
+    with _errors_as_invalid(path):
         return _judge(problem, arrays, rigorous)
 
 
 @contextmanager
-def _blaming(path: str | PathLike[str]) -> Iterator[None]:
+def _errors_as_invalid(path: str | PathLike[str]) -> Iterator[None]:
     try:
         yield
     except files.TooLarge:  # too large to check is not the same as invalid
@@ -59,28 +59,28 @@ def _judge(problem: Problem, arrays: dict[str, Any], rigorous: bool) -> Judgemen
 
     found = judge(problem, B, U, better, tol, rigorous)
     if found.verdict is Verdict.UNDECIDED is not claim and not found.rigorous:
-        found, claim = _close_call(found, U, better, claim)
+        found, claim = _rejudge(found, U, better, claim)
     if claim not in (found.verdict, Verdict.UNDECIDED):
         raise ValueError(f"it says {claim}, but its arrays give {found.verdict}")
     _require_figures(arrays, found)
     return found
 
 
-def _close_call(
+def _rejudge(
     found: Judgement, U: Array, better: Array | None, claim: Verdict
 ) -> tuple[Judgement, Verdict]:
     """A second judgement, and the verdict to hold it to. The first may have gone by rounding."""
     from cmrlab.verification.certify import balls
 
     problem, B, tol = found.problem, found.B, found.tol
-    if not balls.obstacle(problem.model):
+    if not balls.why_unsupported(problem.model):
         return replace(judge(problem, B, U, better, tol, rigorous=True), rigorous=False), claim
     # Every judgement shrinks U by a rounding margin, and the saved U has that margin already.
-    unshrunk = U * (1 + rounding.relative_error(problem))
-    found = judge(problem, B, unshrunk, better, tol, rigorous=False)
+    without_margin = U * (1 + rounding.relative_error(problem))
+    found = judge(problem, B, without_margin, better, tol, rigorous=False)
     if found.verdict is Verdict.UNDECIDED and 0 < found.objective < math.inf:
-        doubt = 2 * Certificate.of(problem, B, U).margin / found.objective
-        lenient = tol + doubt if claim is Verdict.OPTIMAL else tol - doubt
+        relative_margin = 2 * Certificate.of(problem, B, U).margin / found.objective
+        lenient = tol + relative_margin if claim is Verdict.OPTIMAL else tol - relative_margin
         if judge(problem, B, U, better, lenient, rigorous=False).verdict is claim:
             return found, Verdict.UNDECIDED  # the claim is neither proved here nor shown false
     return found, claim
