@@ -1,4 +1,4 @@
-"""Fit your own data, and report the selected features with a certified gap."""
+"""Fit your own data, and report the selected features with a certified duality gap."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -29,8 +29,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     choice.add_argument(
         "--lam",
         type=float,
-        help="for standardised X and Y (default: from cross-validation with --predict, and "
-        "otherwise such that pure noise rarely selects a feature)",
+        help="the penalty's weight, for standardised X and Y (default: from cross-validation with "
+        "--predict, and otherwise such that pure noise rarely selects a feature)",
     )
     choice.add_argument(
         "--cv",
@@ -48,8 +48,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--ordered", action="store_true", help="the rows are in time order")
     parser.add_argument("--refit", action="store_true", help="undo the shrinkage of what is chosen")
-    parser.add_argument("--tol", type=float, default=1e-8, help="the gap to certify (default 1e-8)")
-    parser.add_argument("--max-time", type=float, metavar="SECONDS", help="for the fit")
+    parser.add_argument("--tol", type=float, default=1e-8, help="the duality gap (default 1e-8)")
+    parser.add_argument("--max-time", type=float, metavar="SECONDS", help="the fit's time limit")
     parser.add_argument("--predict", type=Path, metavar="NEW", help="a table of rows to predict")
     parser.add_argument(
         "--out", type=Path, metavar="OUT.csv", help="write the coefficients, or the predictions"

@@ -15,7 +15,7 @@ from cmrlab.io.features.new_rows import NewRows
 from cmrlab.io.features.preparation import Prepared
 from cmrlab.regression.bootstrap import MIN_CLUSTERS
 
-MAX_COLUMNS = 8  # of coefficients, in a terminal
+MAX_COLUMNS = 8  # a terminal shows the coefficients of this many responses
 INTERCEPT = "(Intercept)"
 
 
@@ -146,15 +146,15 @@ def _responses(model: Any) -> Table:
 def _verdict(model: Any) -> str:
     if not model.solution_.converged:
         return (
-            f"The fit did not converge: its gap is {model.gap_:.1e}, against --tol {model.tol:g}. "
-            "Try a larger --lam, --tol or --max-time."
+            f"The fit did not converge: its relative duality gap is {model.gap_:.1e}, against "
+            f"--tol {model.tol:g}. Try a larger --lam, --tol or --max-time."
         )
     if model.refit and len(model.selected_):
         return (
             "The certificate is of the penalised fit that selected these features, and not of the "
-            f"refitted coefficients: its relative gap is {model.gap_:.1e}."
+            f"refitted coefficients: its relative duality gap is {model.gap_:.1e}."
         )
-    return f"Certified: the relative gap is {model.gap_:.1e}."
+    return f"Certified: the relative duality gap is {model.gap_:.1e}."
 
 
 def _number(value: float) -> str:

@@ -18,17 +18,17 @@ from cmrlab.io.features.time_order import Arrangement, TimeOrder
 from cmrlab.model.inputs import Array
 from cmrlab.solvers.goal import deadline_after, time_left
 
-PROBE_TOL = 1e-5  # of a fit that is made only to look at its residuals
+PROBE_TOL = 1e-5  # enough for a fit that is made only to look at its residuals
 SCATTERED = 0.1  # if so few rows follow one of their own group, groups make no neighbours alike
 
 
 @dataclass(frozen=True)
 class Fit:
     model: Any
-    lam_source: str  # in words
+    lam_source: str  # says where lam came from
     warnings: list[warnings.WarningMessage]
-    dependence: str | None  # that the fit does not allow for
-    order: TimeOrder | None = None  # of the dates in which it does allow for dependence
+    dependence: str | None  # describes any dependence that the fit does not allow for
+    order: TimeOrder | None = None  # set if the rows were sorted by a date
 
     @property
     def is_cross_validated(self) -> bool:
@@ -56,7 +56,7 @@ class Fitter:
             self.settings["penalty"] = cmrlab.penalties.Groups(prepared.feature_map.labels)
 
     def fit(self) -> Fit:
-        """In the file's order, and again in the order of a date if neighbours in that are alike."""
+        """Fit in the file's order, and again by date if neighbours by date are alike."""
         fit = self._fit(None)
         lam, groups = fit.model.lam_, self.prepared.groups
         if (order := self._dependent_order(lam)) is not None:
@@ -80,9 +80,9 @@ class Fitter:
         return not np.array_equal(order.rows, self.file_order)
 
     def _dependence(self, arrangement: Arrangement, lam: float) -> str | None:
-        """What the estimator says of the rows in this order, if it is told nothing about them."""
+        """Return the dependence that an estimator finds among the rows in this order."""
         X, Y = self.prepared.data.X[arrangement.rows], self.prepared.data.Y[arrangement.rows]
-        if arrangement.series is not None:  # that series differ in level is no dependence in time
+        if arrangement.series is not None:  # a difference in level is no dependence in time
             X, Y = _centred(X, arrangement.series), _centred(Y, arrangement.series)
         has_values = ~np.isnan(Y).all(axis=0)  # a response may have none in the rows with a date
         model = cmrlab.CMR(lam, max_time=time_left(self.deadline), **self.settings)
@@ -97,7 +97,7 @@ class Fitter:
         if isinstance(model, cmrlab.CMR) and series is not None:
             codes = series.codes[rows]  # the order alone would take a series' drift for signal
         X = data.X if order is None else data.X[rows]  # a sparse X may not allow indexing
-        Y = pd.DataFrame(data.Y[rows], columns=list(data.responses))  # named, for the messages
+        Y = pd.DataFrame(data.Y[rows], columns=list(data.responses))  # messages use the names
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", cmrlab.ConvergenceWarning)
             warnings.simplefilter("ignore", cmrlab.NothingSelectedWarning)
@@ -107,7 +107,7 @@ class Fitter:
         return Fit(model, source, caught, model.dependence_, order)
 
     def _estimator(self, ordered: bool, groups: Any) -> tuple[Any, str]:
-        """The estimator, and where it gets its lam."""
+        """Return the estimator, and a phrase that says where it gets its lam."""
         options = self.options
         settings: dict[str, Any] = {"ordered": ordered, "max_time": time_left(self.deadline)}
         settings |= self.settings
@@ -124,7 +124,7 @@ class Fitter:
         return cmrlab.CMRCV(cv=count, **settings), source
 
     def _fold_count(self, ordered: bool) -> int | None:
-        """None if lam is not to come from cross-validation."""
+        """Return the number of folds, or None if lam is not to be cross-validated."""
         asked, groups, n = self.options.cv, self.prepared.groups, len(self.file_order)
         most, units = n - ordered, counted(n, "ordered row" if ordered else "row")
         has_few_rows = most < self.usual_folds
@@ -145,7 +145,7 @@ def _centred(values: Array, labels: Any) -> Array:
 
 
 def _later_rows_of_other_groups(count: int, groups: Any) -> list[tuple[Any, Any]] | int:
-    """Folds in which no row is predicted from a later one, or from one of its own group."""
+    """Make folds in which no row is predicted from a later one, or from its own group."""
     folds = []
     for _, held_out in GroupKFold(count).split(groups, groups=groups):
         for earlier, later in TimeSeriesSplit(count).split(groups):

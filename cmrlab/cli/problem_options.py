@@ -1,4 +1,4 @@
-"""From FILE, --lam, --p, --loss and --penalty to a Problem."""
+"""Build a Problem from FILE, --lam, --p, --loss and --penalty."""
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -40,9 +40,9 @@ def add_terms(parser: ArgumentParser) -> None:
 def add_columns(parser: ArgumentParser) -> None:
     add_column_list(parser, "--targets", "the columns that hold the responses")
     add_column_list(parser, "--ignore", "columns to leave out")
-    parser.add_argument("--sheet", help="of a workbook (default: the one that holds the targets)")
+    parser.add_argument("--sheet", help="a workbook's sheet (default: the one with the targets)")
     parser.add_argument(
-        "--encoding", help="of a text table, such as cp1251 (default: Unicode or Windows-1252)"
+        "--encoding", help="a table's encoding, such as cp1251 (default: Unicode or Windows-1252)"
     )
 
 
@@ -67,7 +67,7 @@ def exponent(options: Namespace, data: Dataset) -> float:
 
 
 def load(options: Namespace, require_lam: bool = False) -> tuple[Problem, Dataset, str]:
-    """The problem, its data with their names, and where those and its lam came from, in words."""
+    """Return the problem, its named data, and a text that says where they came from."""
     if options.file is None:
         if options.targets or options.ignore or options.sheet or options.encoding:
             raise ValueError("--targets, --ignore, --sheet and --encoding need a FILE.")

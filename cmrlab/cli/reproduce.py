@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--reading",
         choices=["variances", "deviations"],
         default="variances",
-        help="of the printed noise scales; only the default matches the tables",
+        help="what the paper's noise scales are taken to be; only the default matches its tables",
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one per core)")

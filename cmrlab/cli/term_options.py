@@ -1,4 +1,4 @@
-"""From the text of --loss or --penalty to a term: NAME, and then settings, each after a colon.
+"""Parse --loss or --penalty, whose text is a name and then settings, each after a colon.
 
 A setting is KEY=VALUE, a switch such as `nonnegative`, or a bare value for the term's first.
 """
@@ -10,11 +10,11 @@ from typing import Any
 from cmrlab.registry import LOSSES, PENALTIES, TERMS
 
 ROLES = {"loss": LOSSES, "penalty": PENALTIES}  # the usual terms, which the help lists
-LISTS = "labels", "weights"  # even where there is only one
+LISTS = "labels", "weights"  # these settings are lists even if they have one entry
 
 
 def forms(role: str) -> str:
-    """All that may be typed, with what is optional in brackets."""
+    """List the forms that may be typed, with what is optional in brackets."""
     return ", ".join(map(_form, ROLES[role].values()))
 
 

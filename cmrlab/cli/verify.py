@@ -28,16 +28,16 @@ PROTOCOL = (
 
 
 class _Abandoned(BaseException):
-    """Leaves `verify`, which would take an Exception for a failure of the solver."""
+    """This escapes from `verify`, which would take an Exception for a failure of the solver."""
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.usage, parser.epilog = "%(prog)s [options] -- COMMAND...", PROTOCOL
     parser.add_argument("words", nargs="+", metavar="COMMAND", help="a program and its arguments")
-    parser.add_argument("--p", type=exponents, help="those it claims (default 2,1,inf,1.5,3)")
+    parser.add_argument("--p", type=exponents, help="claimed exponents (default 2,1,inf,1.5,3)")
     problem_options.add_terms(parser)
     problem_options.add_tolerance(parser)
-    parser.add_argument("--intercept", action="store_true", help="it fits one, and writes B alone")
+    parser.add_argument("--intercept", action="store_true", help="the solver fits an intercept")
     parser.add_argument(
         "--no-exact-fits", dest="exact_fits", action="store_false", help="no residual may vanish"
     )
@@ -48,7 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         )
     parser.add_argument("--families", type=names.split, help="such as closed-forms,planted-optima")
     parser.add_argument("--seed", type=int, help="the same seed gives the same cases (default 0)")
-    parser.add_argument("--timeout", type=float, default=10, help="seconds a problem (default 10)")
+    parser.add_argument("--timeout", type=float, default=10, help="seconds per run (default 10)")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="write failing inputs here")
 
 
@@ -115,7 +115,7 @@ def _kill_as_ctrl_c() -> Iterator[None]:
 
 
 def _keep(failures: list["Failure"], folder: Path | None) -> list[str | None]:
-    """Each is named after its family, and numbered if it is not that family's first."""
+    """Save each failing input under its family's name, with a number if that name is taken."""
     if folder is None:
         return [None] * len(failures)
     paths: list[str | None] = []

@@ -58,6 +58,6 @@ if __name__ == "__main__":
     found = _call(*pickle.load(sys.stdin.buffer))
     try:
         with open(sys.stdout.fileno(), "wb") as output:
-            pickle.dump(found, output, protocol=5)  # which writes an array without copying it
+            pickle.dump(found, output, protocol=5)  # this protocol does not copy arrays
     except OSError as error:
         sys.exit(f"it could not be copied to a temporary folder: {error.strerror}")

@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Selection:
-    """As the user typed them."""
+    """The options that choose what is read from a file, as the user typed them."""
 
     targets: Sequence[str] = ()
     ignore: Sequence[str] = ()

@@ -15,7 +15,7 @@ CONTAINER_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.li
 
 
 class TooLarge(ValueError):
-    """Past a stated limit, or past what this machine has."""
+    """The input is past a stated limit, or needs more memory than this machine has."""
 
 
 def require_size(size: int, limit: int) -> None:
@@ -35,7 +35,7 @@ def has_memory_for(size: int) -> bool:
     """Whether this process may take so many bytes, and still have some to work in."""
     size += min(size, WORKING_BYTES)
     try:
-        np.empty(min(size, sys.maxsize), np.uint8)  # costs nothing, as no page is touched
+        np.empty(min(size, sys.maxsize), np.uint8)  # this is free, as no page is touched
     except MemoryError:
         return False
     # A container grants any request, and kills the process when the pages are used. A child
@@ -54,6 +54,6 @@ def errors_about(source: object) -> Iterator[None]:
 
 
 def cause_of(error: Exception) -> str:
-    """Some errors come with no words."""
+    """Return the error's message, or a likely cause if it has none."""
     unsaid = "there is not enough memory" if isinstance(error, MemoryError) else "it is cut short"
     return str(error).rstrip(".") or unsaid

@@ -18,7 +18,7 @@ class Contents(Enum):
 class Format(NamedTuple):
     suffixes: list[str]
     contents: Contents
-    reader: str  # named and not imported, so that its library loads only for such a file
+    reader: str  # it is imported on use, so that its library loads only for such a file
 
     def read(self, *arguments: Any) -> Any:
         """Call the reader, which takes the path and, for a table, the value of --encoding."""
@@ -43,6 +43,6 @@ def format_of(path: Path) -> Format:
 
 
 def listed_suffixes(*contents: Contents) -> str:
-    """The suffixes of such files, for a help text or a message: '.npy, .npz or .mat'."""
+    """List the suffixes of such files for a help text or a message: '.npy, .npz or .mat'."""
     suffixes = [s for entry in FORMATS if entry.contents in contents for s in entry.suffixes]
     return " or ".join(", ".join(suffixes).rsplit(", ", 1))

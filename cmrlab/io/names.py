@@ -11,7 +11,7 @@ COMMENT = re.compile("^# (?!of )")  # before the first name, as np.savetxt write
 
 
 def split(text: str) -> list[str]:
-    """A comma-separated list, in which quotes keep a name whole."""
+    """Split a comma-separated list, in which quotes keep a name whole."""
     cells = next(csv.reader([tidy(text)], skipinitialspace=True))
     return [name for cell in cells if (name := cell.strip())]
 
@@ -26,7 +26,7 @@ def holds(names: Sequence[str], typed: Sequence[str]) -> bool:
 
 
 def positions(option: str, typed: Sequence[str], names: Sequence[str]) -> list[int]:
-    """Where each typed name is. Letter case counts only between names that differ in no more."""
+    """Find each typed name. Letter case counts only between names that are otherwise equal."""
     keys, columns, found = list(map(key, names)), dict[str, list[int]](), list[int]()
     for j, name in enumerate(keys):
         columns.setdefault(name, []).append(j)
@@ -64,7 +64,7 @@ def joined(shown: Sequence[str]) -> str:
 
 
 def key(name: str) -> str:
-    """What two spellings of one name have in common."""
+    """Return a form of the name that is the same whatever its case, spacing and Unicode form."""
     folded = tidy(unicodedata.normalize("NFKC", name).casefold())
     return COMMENT.sub("", folded).replace(" ,", ",").replace(", ", ",")
 

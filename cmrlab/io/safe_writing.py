@@ -14,7 +14,7 @@ POSIX_ACL, NFS_ACL = "system.posix_acl_access", "system.nfs4_acl"
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` once it has been written in full."""
+    """Yield a scratch path, which takes the place of `path` once it has been written in full."""
     target = writable_target(path)
     with _errors_about(path), TemporaryDirectory(dir=target.parent) as folder:
         scratch = Path(folder, path.name)  # its suffix chooses the format of a figure
@@ -27,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def writable_target(path: Path) -> Path:
-    """The file that `path` leads to, through any links, or an OSError if it cannot be written."""
+    """Follow any links from `path`, and raise an OSError if that file cannot be written."""
     with _errors_about(path):
         target = Path(os.path.realpath(path))
         if not target.parent.is_dir():
@@ -86,7 +86,7 @@ def _acls(path: Path) -> list[str]:
 
 @contextmanager
 def _errors_about(path: Path) -> Iterator[None]:
-    """The system's own error names the scratch file, or none."""
+    """Name the file, since the system's own error names the scratch file or none."""
     try:
         yield
     except OSError as error:

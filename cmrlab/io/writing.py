@@ -41,7 +41,7 @@ def save_text(path: Path, text: str) -> None:
 
 
 def save_csv(path: Path, rows: Iterable[Sequence[str | float]]) -> None:
-    """With a byte-order mark, without which a spreadsheet misreads accents."""
+    """Write a CSV with a byte-order mark, without which a spreadsheet misreads accents."""
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as f:
         writer = csv.writer(f, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerows([_escape(x) if isinstance(x, str) else x for x in row] for row in rows)
@@ -55,7 +55,7 @@ def _escape(text: str) -> str:
 def save_figure(
     path: Path, *panels: Callable[["Axes"], object], heights: Sequence[float] = (4.2,)
 ) -> None:
-    """The panels one above another, with their heights in inches."""
+    """Draw the panels one above another, with their heights in inches."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(7, sum(heights)), layout="constrained")

@@ -46,7 +46,7 @@ def aligned(answer: Answer, features: Axis, responses: Axis) -> Answer:
 
 
 def by_name(labels: Sequence[str], axis: Axis) -> list[int] | None:
-    """The place of each of the data's names among the labels, if they are the same names."""
+    """Find each of the data's names among the labels. Return None unless all match."""
     if list(labels) == list(axis.names):
         return list(range(len(labels)))
     for key in names.tidy, names.key, _as_r_writes_it:
@@ -58,7 +58,7 @@ def by_name(labels: Sequence[str], axis: Axis) -> list[int] | None:
 
 
 def _order_of(labels: Sequence[str], axis: Axis) -> list[int]:
-    """Which label belongs to each feature or response. Labels that do not show it are refused."""
+    """Find the label of each feature or response, or refuse labels that do not show it."""
     if (order := by_name(labels, axis)) is not None:
         return order
     known = set(map(names.key, axis.names))
@@ -80,7 +80,7 @@ def _order_of(labels: Sequence[str], axis: Axis) -> list[int]:
 
 
 def _by_number(labels: Sequence[str]) -> list[int] | None:
-    """For labels that only count from 0 or 1, as pandas and R write them in place of names."""
+    """Order labels that only count from 0 or 1, as pandas and R write in place of names."""
     matches = [match for label in labels if (match := NUMBERED.fullmatch(label))]
     numbers = [int(match[2]) for match in matches]
     counts = sorted(numbers) in (list(range(first, first + len(labels))) for first in (0, 1))

@@ -82,7 +82,7 @@ def _find(
 
 
 def _column_labels(header: list[str], count: int, labelled: bool, axes: list[Axis]) -> list[str]:
-    """None if the last heading is a title or a comment, and not a cell for each column."""
+    """Return the header's labels, or none if it is only a title or a comment."""
     if header and header[0].startswith("#"):  # NumPy writes a header as a comment
         cells = header[1:] if header[0] == "#" else [header[0].lstrip("# "), *header[1:]]
         known = {names.key(name) for axis in axes for name in axis.names}

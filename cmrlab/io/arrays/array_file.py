@@ -38,7 +38,7 @@ class ArrayFile:
         return (key := self._key(name)) is not None and self.headers[key].loadable
 
     def header(self, name: str) -> Header:
-        """The header of an array that must be there and be plain."""
+        """Return the header of an array, and refuse one that is absent or cannot be loaded."""
         if (key := self._key(name)) is None:
             others = f", only {', '.join(self.headers)}" if self.headers else ""
             raise ValueError(f"{self.path} has no array {name}{others}.")
@@ -71,7 +71,7 @@ class ArrayFile:
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[IO[bytes]]:
-    """The open file. Whatever goes wrong while it is read is a ValueError that names it."""
+    """Open the file. Whatever goes wrong while it is read becomes a ValueError that names it."""
     with path.open("rb") as file:
         try:
             yield file

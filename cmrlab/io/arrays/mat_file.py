@@ -26,7 +26,7 @@ CELL, CHAR, SPARSE, NUMBERS, OPAQUE = 1, 4, 5, range(6, 16), 17  # the classes o
 CELL_BYTES = 300  # SciPy makes an array of each cell
 # Sizes deep inside a variable may be far larger than its header says, so the child has a limit.
 CHILD_BYTES = 2**30  # ample for Python, NumPy and SciPy
-COPIES = 4  # of a variable, while it is unpacked, read and converted
+COPIES = 4  # a variable is held this many times while it is unpacked, read and converted
 
 
 def open_mat(path: Path) -> ArrayFile:
@@ -50,7 +50,7 @@ def _load(path: Path, keys: list[str]) -> dict[str, Any]:
         value = variables[key]
         if isinstance(value, str):  # SciPy puts its error in place of a variable it cannot read
             raise ValueError(value)
-        if issparse(value):  # putting it together again checks its indices
+        if issparse(value):  # rebuilding it checks its indices
             parts = sparse_parts.to_entries(key, value.tocsc())
             variables[key] = sparse_parts.from_entries(key, parts)
         elif key.lower() in NAME_LISTS and value.dtype.kind in "OU":
@@ -113,7 +113,7 @@ def _variable(start: bytes, order: str) -> tuple[str, Header]:
 
 
 def _element(stream: IO[bytes], order: str) -> bytes:
-    """Its contents, which are padded to 8 bytes. Up to 4 bytes may sit in the tag itself."""
+    """Read an element, which is padded to 8 bytes. Up to 4 bytes may sit in the tag itself."""
     tag = stream.read(TAG_BYTES)
     kind, size = struct.unpack(f"{order}II", tag)
     if small_size := kind >> 16:

@@ -59,7 +59,7 @@ def open_npz(path: Path) -> ArrayFile:
 
 @contextmanager
 def _members(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]]:
-    """The archive, and its members under the names that `np.load` gives them."""
+    """Open the archive, and list its members under the names that `np.load` gives them."""
     with reading(path, "an .npz") as file:
         if file.read(2) != b"PK":  # zipfile would look further, and np.load would not
             raise ValueError("it is not a zip file")
@@ -86,7 +86,7 @@ def _header(name: str, start: bytes, length: int) -> Header:
     """Read the header of an .npy that starts with these bytes, and is `length` bytes long."""
     try:
         shape, dtype = _shape_and_type(stream := io.BytesIO(start))
-    except Exception:  # from Python's parser, in words that would tell a user nothing
+    except Exception:  # the words of Python's parser would tell a user nothing
         raise ValueError(f"the header of {name} is damaged or missing") from None
     if dtype is None:
         return Header(shape, 0, loadable=False)

@@ -19,7 +19,7 @@ NAME_BYTES = 80  # a short str, and its place in a list
 def read_problem_arrays(file: ArrayFile, selection: Selection) -> Dataset:
     arrays, remarks = _load(file), list[str]()
     X = arrays["X"] if "X" in arrays else sparse_parts.from_entries("X", arrays)
-    problem = Problem(X, as_column(arrays["Y"], (X.shape[0], 1)), 1.0)  # checks them
+    problem = Problem(X, as_column(arrays["Y"], (X.shape[0], 1)), 1.0)  # this checks X and Y
     X, Y = X if inputs.is_sparse(X) else problem.X, problem.Y
     sizes = {"feature_names": problem.d, "target_names": problem.m}
     stored = {name: stored_names(arrays, name, count) for name, count in sizes.items()}
@@ -84,7 +84,7 @@ def _shape_of_X(file: ArrayFile) -> tuple[int, ...]:
 
 
 def stored_names(arrays: dict[str, Any], name: str, count: int) -> list[str]:
-    """Empty unless this array is there, and is `count` names."""
+    """Return the names in this array, or none unless it is there and has `count` entries."""
     if not isinstance(stored := arrays.get(name), np.ndarray) or stored.size != count:
         return []
     texts = (x.decode(errors="replace") if isinstance(x, bytes) else x for x in stored.flat)

@@ -13,14 +13,14 @@ def part_names(name: str) -> list[str]:
 
 
 def to_entries(name: str, matrix: Any) -> dict[str, Any]:
-    """The entries that hold a matrix: itself if it is dense, and else its parts."""
+    """Return the entries that store a matrix: itself if it is dense, and else its parts."""
     if not hasattr(matrix, "indptr"):
         return {name: matrix}
     return {f"{name}_{part}": np.asarray(getattr(matrix, part)) for part in PARTS}
 
 
 def from_entries(name: str, arrays: Mapping[str, Any]) -> Any:
-    """The sparse matrix, once its indices are known to be in range.
+    """Build the sparse matrix, after checking that its indices are in range.
 
     Compiled code trusts them. SciPy's own check rounds fractions, and passes any column pointers
     that end in 0.

@@ -1,4 +1,4 @@
-"""What each column of a table is, judged by its cells and, for whole numbers, by its name too."""
+"""Judge what each column of a table is, by its cells and, for whole numbers, by its name too."""
 
 import re
 from collections import Counter
@@ -9,14 +9,14 @@ import numpy as np
 
 from cmrlab.io.tables.data_table import DataTable
 
-MAX_LEVELS = 100  # of a category; more are names of things, such as towns or people
+MAX_LEVELS = 100  # a column with more levels holds names, such as those of towns or people
 MIN_COUNTED_ROWS = 10  # in fewer rows, 1, 2, 3, ... may well be doses
 # Serial numbers such as 1001, 1002, ... or 240017, 240018, 240020, ... are packed too closely to be
 # measured without a tie. Smaller ones are as often years, ages or days.
 FIRST_SERIAL, MIN_SERIAL = 1001, 10_000
-MIN_GROUPS = 10  # recurring values of an identifier; fewer are sites or batches, not subjects
+MIN_GROUPS = 10  # if fewer values of an identifier recur, they are sites or batches
 MAX_CODES = 12  # the whole numbers of a category such as 0, 1, 2, "3 or more"
-MIN_WORDS, MIN_WORD_SHARE = 3, 0.05  # among such codes; rarer words are strays
+MIN_WORDS, MIN_WORD_SHARE = 3, 0.05  # a rarer word among such codes is a stray
 
 IDENTIFIER = re.compile(
     r"(.* |case|pat|person|record|sample|study|user)?(id|identifier)|id( .*|code|no|num)"
@@ -91,14 +91,14 @@ def is_named_as_identifier(name: str) -> bool:
 
 
 def holds_years(table: DataTable, j: int) -> bool:
-    """Such a column of numbers is a feature, and gives the order of the rows as well."""
+    """A column of years is a feature, and gives the order of the rows as well."""
     values = table.grid.numbers[:, j]
     is_named = YEAR_NAME.fullmatch(_as_words(table.header[j]))
     return bool(is_named) and np.array_equal(values, values.clip(*YEARS), equal_nan=True)
 
 
 def _label_kind(name: str, column: Any, has_words: bool) -> Kind | None:
-    """Whether these whole numbers only label the rows."""
+    """Return COUNTER or IDENTIFIER if these whole numbers only label the rows, and else None."""
     values = column[~np.isnan(column)]
     count = len(np.unique(values))
     are_distinct = count == len(values)

@@ -37,7 +37,7 @@ class FeatureMap:
         return np.repeat(np.arange(len(sizes)), sizes)
 
     def encoded(self, table: DataTable, columns: Sequence[int], cells: Mapping[int, Any]) -> Array:
-        """`cells` are those of the categories.
+        """Build X, with the categories one-hot encoded from their `cells`.
 
         A missing number, and a cell that is none of its column's levels, give NaN for the
         estimator to fill.

@@ -17,7 +17,7 @@ WHOLE_NUMBER = re.compile(r"(-?[0-9]+)([.,]0)?")
 
 
 def mark_missing(cells: Any, known: Collection[str] = ()) -> Any:
-    """The cells, with NO_LEVEL for those that are missing. A `known` label never is.
+    """Put NO_LEVEL in the cells that are missing. A `known` label is never missing.
 
     A program writes all its missing cells in one way. So beside empty cells, NA is a label.
     """
@@ -26,20 +26,20 @@ def mark_missing(cells: Any, known: Collection[str] = ()) -> Any:
 
 
 def category_cells(table: DataTable, j: int, texts: Any, known: Collection[str] = ()) -> Any:
-    """As `mark_missing`, and also missing where the cell holds a value that was given in --missing."""
+    """Mark the missing cells of a category, including those that hold a value of --missing."""
     is_empty = np.isnan(table.grid.numbers[:, j]) & (table.grid.words.get(j, "") == "")
     is_usual = np.isin(texts, [text for text in MISSING if text not in table.missing])
     return mark_missing(np.where(is_empty & ~is_usual, NO_LEVEL, texts), known)
 
 
 def levels_of(cells: Any) -> list[str]:
-    """Each in its commonest spelling."""
+    """Return the distinct levels, each in its commonest spelling."""
     spellings = sorted(Counter(cells).items(), key=lambda item: item[::-1])
     return sorted({_key(cell): cell for cell, _ in spellings}.values())
 
 
 def level_places(cells: Any, levels: Sequence[str]) -> Any:
-    """Which level each cell is, or -1 for none."""
+    """Return the position of each cell's level, or -1 for a cell that has none."""
     places = {_key(level): i for i, level in enumerate(levels)}
     # Once a column has an empty cell, pandas writes its level 2 as 2.0.
     for i, level in enumerate(levels):

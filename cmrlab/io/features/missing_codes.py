@@ -14,9 +14,9 @@ from cmrlab.io.tables.data_table import DataTable
 from cmrlab.model.inputs import Array
 
 NINES = re.compile(r"-9|-?99+(\.9+)?|-?99+[78]")
-MAX_CODES = 3  # at one end of a column, as in 997, 998 and 999
-MIN_VALUES = 10  # distinct ones, beside which a code need not be nines
-FAR = 10  # times the range of the other values
+MAX_CODES = 3  # one end of a column may have several codes, such as 997, 998 and 999
+MIN_VALUES = 10  # beside this many distinct values, a code need not be made of nines
+FAR = 10  # an outlying code lies this many times the range of the other values from them
 
 
 @np.errstate(all="ignore")  # the range of huge numbers overflows, and then nothing is beyond it
@@ -44,7 +44,7 @@ def refuse_missing_codes(table: DataTable, columns: Mapping[int, Array]) -> None
 
 
 def _codes(values: Array) -> Iterator[float]:
-    """The values at either end that look like codes, and are far from all the others."""
+    """Yield the values at either end that look like codes, and are far from all the others."""
     distinct, counts = np.unique(values, return_counts=True)
     low = _candidates(distinct, counts, sign=-1)
     high = _candidates(distinct[::-1], counts[::-1], sign=1)
@@ -57,7 +57,7 @@ def _codes(values: Array) -> Iterator[float]:
 
 
 def _candidates(values: Array, counts: Any, sign: int) -> list[float]:
-    """The first values if they are nines, or the very first if it is a whole number that recurs."""
+    """Return the leading runs of nines, or else the first value if it is whole and recurs."""
     first = [value for value in values[:MAX_CODES].tolist() if sign * value >= 9]
     recurs = bool(first) and counts[0] > 1 and first[0] % 1 == 0
     return list(takewhile(_is_nines, first)) or (first[:1] if recurs else [])
@@ -80,5 +80,5 @@ def _is_nines(value: float) -> bool:
 
 
 def _written(value: float) -> str:
-    """Without an exponent, with which a negative number would pass for an option."""
+    """Write a number with no exponent, since argparse would take -1e+04 for an option."""
     return np.format_float_positional(value, trim="-")

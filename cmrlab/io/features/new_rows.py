@@ -30,7 +30,7 @@ class NewRows:
 
 
 def read_new_table(path: Path, prepared: Prepared, selection: Selection) -> DataTable:
-    """Its `targets` are the columns of the fit. `selection` is how the fitted table was read."""
+    """Read the table as `selection` read the fitted one. Its `targets` are the fit's columns."""
     if not is_table(path, Selection()):
         raise ValueError(f"--predict needs a table with named columns, and {path} holds arrays.")
     columns = prepared.feature_map.columns
@@ -78,7 +78,7 @@ def new_rows(table: DataTable, prepared: Prepared, selected: Collection[int]) ->
 
 
 def _with_fitted_values(table: DataTable, j: int, prepared: Prepared, feature: int) -> Array:
-    """A few new rows cannot show by themselves that a value is far from the rest."""
+    """Add the fitted values, since a few new rows cannot show that one is far from the rest."""
     X = prepared.data.X
     fitted = X[:, [feature]].toarray() if inputs.is_sparse(X) else X[:, feature]
     return np.append(fitted, table.grid.numbers[:, j])
@@ -102,7 +102,7 @@ def _require_known_levels(
 
 
 def _identifying_columns(table: DataTable, prepared: Prepared) -> Iterator[list[int]]:
-    """In order of preference: identifiers, row names with no header, other names, and dates."""
+    """Yield the candidates, best first: identifiers, row names, other names, and dates."""
     responses = set(map(names.key, prepared.data.responses))
     others = [j for j in table.others if names.key(table.header[j]) not in responses]
     # The fitted table is the better judge, since the new one may be very short.

@@ -1,4 +1,4 @@
-"""From an ordinary table to the X and Y of a fit: encode and leave out, and say so."""
+"""Turn an ordinary table into the X and Y of a fit, and say what was encoded or left out."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -30,7 +30,7 @@ class Prepared:
     feature_map: FeatureMap
     groups: Groups | None = None
     time_orders: Sequence[TimeOrder] = ()
-    left_out: dict[str, Kind] = field(default_factory=dict)  # why, by column
+    left_out: dict[str, Kind] = field(default_factory=dict)  # the reason, for each such column
     missing: dict[str, int] = field(default_factory=dict)  # the count of cells, by column
     kept: Collection[str] = ()  # the columns that are taken whatever they look like
 
@@ -58,7 +58,7 @@ def prepare(
 def missing_counts(
     table: DataTable, columns: Sequence[int], cells: Mapping[int, Any]
 ) -> dict[str, int]:
-    """By column, for those that have a missing cell. `cells` are those of the categories."""
+    """Count the missing cells of each column that has any. `cells` holds the categories."""
     counts = np.isnan(table.grid.numbers).sum(axis=0).tolist()
     for j in cells:
         counts[j] = int(np.sum(cells[j] == NO_LEVEL))
@@ -72,7 +72,7 @@ def listed_counts(counts: dict[str, int], unit: str = "") -> str:
 def _roles(
     table: DataTable, keep: Sequence[str], groups: str | None, categories: Sequence[str]
 ) -> tuple[list[int], list[int], list[int]]:
-    """The columns that --keep, --groups and --category name."""
+    """Find the columns that --keep, --groups and --category name."""
     kept = names.positions("--keep", keep, table.header)
     grouping = names.positions("--groups", [] if groups is None else [groups], table.header)
     categorical = names.positions("--category", categories, table.header)
@@ -145,7 +145,7 @@ def _check_numbers(table: DataTable, features: list[int], kept: list[int]) -> No
 
 
 def _rows_with_a_response(table: DataTable) -> tuple[DataTable, Any]:
-    """The table without the rows that have none, and the lines of those."""
+    """Drop the rows that have no response, and return their line numbers too."""
     observed = ~np.isnan(table.grid.numbers[:, table.targets])
     if scarce := [j for j, n in zip(table.targets, observed.sum(axis=0), strict=True) if n < 2]:
         raise ValueError(f"a fit needs at least 2 rows with a value of {table.listed(scarce)}")

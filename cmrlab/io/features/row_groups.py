@@ -1,4 +1,4 @@
-"""Which rows of a table belong together, as the visits of one patient do."""
+"""Find which rows of a table belong together, as the visits of one patient do."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -37,7 +37,7 @@ def groups_by(table: DataTable, j: int, texts: Any) -> Groups:
 
 
 def given_groups(table: DataTable, j: int, texts: Any) -> tuple[Groups, str]:
-    """Those of the column that --groups names, and a sentence that says so."""
+    """Group the rows by the column that --groups names, and return a sentence that says so."""
     if len(lines := table.grid.lines[mark_missing(texts) == NO_LEVEL]):
         raise ValueError(f"--groups needs a value in every row, and line {lines[0]} has none")
     groups = groups_by(table, j, texts)
@@ -45,7 +45,7 @@ def given_groups(table: DataTable, j: int, texts: Any) -> tuple[Groups, str]:
 
 
 def found_groups(table: DataTable, identifiers: Mapping[int, Any]) -> tuple[Groups | None, str]:
-    """By the coarsest of these columns in which enough values recur, and what to say of that."""
+    """Group the rows by the coarsest identifier in which enough values recur, and say so."""
     found = [groups_by(table, j, texts) for j, texts in identifiers.items()]
     if enough := [groups for groups in found if groups.recurring >= MIN_GROUPS]:
         groups = min(enough, key=lambda groups: groups.size)

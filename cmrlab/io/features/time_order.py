@@ -12,8 +12,8 @@ from cmrlab.io.features.row_groups import Groups, groups_by
 from cmrlab.io.tables.data_table import DataTable
 from cmrlab.model.inputs import Array
 
-MIN_DATES = 10  # fewer are batches, and not a series
-MIN_SERIES_ROWS = 5  # rows, on average
+MIN_DATES = 10  # fewer dates are batches, and not a series
+MIN_SERIES_ROWS = 5  # a series must have this many rows on average
 DAY_AND_MONTH = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.](\d\d(?:\d\d)?)\b")  # in either order
 WEEK = re.compile(r"^(\d{4})[- ]?w(\d\d?)$", re.IGNORECASE)
 QUARTER = re.compile(r"^(\d{4})[- ]?q([1-4])$", re.IGNORECASE)
@@ -24,20 +24,20 @@ class Arrangement(NamedTuple):
     """An order in which to look for dependence between neighbours."""
 
     rows: Any
-    series: Any = None  # of each of those rows, if they are one series after another
+    series: Any = None  # the series of each row, if they come one series after another
 
 
 class TimeOrder(NamedTuple):
     column: str
     rows: Any  # from the earliest to the latest, and then those with no date
     arrangements: Sequence[Arrangement]
-    series: Groups | None  # if several share the dates, as the stations of a survey do
+    series: Groups | None  # set if several share the dates, as a survey's stations do
 
 
 def time_orders(
     table: DataTable, dates: Mapping[int, Any], labels: Mapping[int, Any]
 ) -> Iterator[TimeOrder]:
-    """One for each column of dates, or two if its day and month can be read either way.
+    """Yield an order for each column of dates, or two if its day and month may be swapped.
 
     `dates` and `labels` are columns of text. One of `labels` may tell several series apart.
     """
@@ -56,7 +56,7 @@ def time_orders(
 
 
 def _series(table: DataTable, moments: pd.DataFrame, labels: Mapping[int, Any]) -> Groups | None:
-    """The coarsest labels that tell apart all the rows which share a moment."""
+    """Find the coarsest labels that tell apart all the rows which share a moment."""
     if not moments.duplicated().any():
         return None
     found = [groups_by(table, j, texts) for j, texts in labels.items()]
@@ -80,7 +80,7 @@ def _arrangements(moments: pd.DataFrame, series: Groups | None) -> Iterator[Arra
 
 
 def _parsed_times(table: DataTable, j: int, texts: Any) -> list[Array]:
-    """Numbers that rise with time, and NaN where a cell is no date."""
+    """For each way to read the dates, return numbers that rise with time, or NaN for no date."""
     if j not in table.grid.words:
         return [table.grid.numbers[:, j]]
     codes, distinct = pd.factorize(texts)
@@ -96,7 +96,7 @@ def _parsed_times(table: DataTable, j: int, texts: Any) -> list[Array]:
 
 
 def _with_a_day(cell: str) -> str:
-    """A week, month or quarter as a day in it. pandas takes Jan-24 for a day with no year."""
+    """Replace a week, month or quarter by a day in it. pandas takes Jan-24 for a day."""
     if quarter := QUARTER.match(cell):
         return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}-01"
     if week := WEEK.match(cell):

@@ -31,7 +31,7 @@ def read_arff(path: Path, encoding: str | None) -> list[Sheet]:
 
 
 def _attributes(declarations: str) -> tuple[list[str], list[int]]:
-    """The names of the columns, and which of them are nominal."""
+    """Return the names of the columns, and the positions of the nominal ones."""
     try:
         _, attributes = loadarff(io.StringIO(f"{declarations}@data\n"))
     except NotImplementedError:

@@ -8,7 +8,7 @@ import numpy as np
 from cmrlab.io.tables.data_table import DataTable
 from cmrlab.io.tables.numerals import is_numeral
 
-MAX_LISTED_COLUMNS, MAX_LISTED_CELLS = 20, 10  # that are listed; the rest are counted
+MAX_LISTED_COLUMNS, MAX_LISTED_CELLS = 20, 10  # any more are only counted
 
 
 def require_numbers(table: DataTable, columns: Sequence[int], complete: bool = False) -> None:

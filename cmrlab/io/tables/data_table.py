@@ -21,7 +21,7 @@ from cmrlab.io.tables.numerals import is_numeral, is_text
 from cmrlab.io.tables.sheet import Sheet, TableRow
 
 MAX_TITLE_ROWS = 200
-INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)*|\.\.\.1")  # once pandas or readr has read it back
+INDEX_NAME = re.compile(r"Unnamed: 0(\.[0-9]+)*|\.\.\.1")  # as pandas and readr name an index
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _first_rows(sheet: Sheet) -> list[TableRow]:
 
 
 def _headers(rows: Sequence[TableRow], targets: Sequence[str]) -> list[int]:
-    """The rows that hold the targets and come before the data."""
+    """Find the rows that could be the header: they hold the targets and precede the data."""
     filled = [len(row.cells) - row.cells.count("") for row in rows]
     full = max(2, filled[len(filled) // 2] - 1) if rows else 0  # an index has no name
     found = list[int]()

@@ -9,8 +9,8 @@ from cmrlab.io.tables.text import read_text
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "vertical bars", " ": "spaces"}
 DECLARED_SEPARATOR = re.compile(r'"?sep=([\t -!#-~])"?[,;\t]*(?=\n)', re.IGNORECASE)  # for Excel
-SAMPLE_LINES, SAMPLE_CHARACTERS = 400, 2**21  # from which the separator is found
-QUOTED = re.compile(r'"(?<![^,;|\t \n]")[^"]*"')  # from the start of a cell
+SAMPLE_LINES, SAMPLE_CHARACTERS = 400, 2**21  # the separator is found from this much text
+QUOTED = re.compile(r'"(?<![^,;|\t \n]")[^"]*"')  # a quote counts only at the start of a cell
 
 
 def read_delimited(path: Path, encoding: str | None) -> list[Sheet]:

@@ -1,4 +1,4 @@
-"""From the lines below a header to columns of numbers and words, by pandas."""
+"""Parse the lines below a header into columns of numbers and words, with pandas."""
 
 import io
 import re
@@ -19,13 +19,13 @@ QUOTED_COMMA = re.compile(rb'"[^",]*[0-9],[0-9]')
 
 
 class Grid(NamedTuple):
-    lines: Any  # of each row, in the file
+    lines: Any  # each row's line in the file
     numbers: Array  # NaN for a cell that is missing or a word
-    words: dict[int, Any]  # of each column that has any, with "" for its other cells
+    words: dict[int, Any]  # the text of each column that has words, with "" in its other cells
     booleans: list[int]  # the columns of true and false, which are both numbers and words
     mark: str
     body: Sheet  # the cells as they were written, a row to a line
-    places: Any  # of each row, in the body
+    places: Any  # each row's position in the body
 
     @property
     def has_decimal_commas(self) -> bool:
@@ -44,7 +44,7 @@ class Grid(NamedTuple):
         )
 
     def texts(self, columns: Collection[int]) -> dict[int, Any]:
-        """These columns as they were written, since as labels 1.1 and 1.10 differ."""
+        """Return these columns as they were written, since as labels 1.1 and 1.10 differ."""
         if not columns:
             return {}
         frame = _read_csv(self.body, usecols=list(columns), dtype=object, na_filter=False)
@@ -63,7 +63,7 @@ def read_grid(
     missing: Collection[str] = (),
     keep_empty: bool = False,
 ) -> Grid:
-    """From this line on. Only `columns` have a say in the decimal mark.
+    """Parse the sheet from this line on. Only `columns` have a say in the decimal mark.
 
     `missing` are words and numbers that stand for an empty cell, besides the usual ones.
     """
@@ -116,7 +116,7 @@ def _parsed(body: Sheet, mark: str) -> Any:
 
 
 def _rectangular_body(sheet: Sheet, line: int, width: int, keep_empty: bool) -> tuple[Sheet, Any]:
-    """The rows, one to a line and all of this width, and the lines that they came from.
+    """Return the rows, one to a line and all of this width, and the lines that they came from.
 
     pandas would pad a short row in silence, though a lost cell may have moved its neighbours.
     With `keep_empty`, a row of empty cells counts unless all the rows below it are empty too.
@@ -125,7 +125,7 @@ def _rectangular_body(sheet: Sheet, line: int, width: int, keep_empty: bool) -> 
     body, count, separator = Sheet(content, sheet.separator), content.count(b"\n"), sheet.separator
     require_cells(count, width)
     others = bytes(set(range(256)) - set(f'{separator}\n"'.encode()))
-    outline = re.sub(rb'"[^"\n]*"', b"", content.translate(None, others))  # less what is quoted
+    outline = re.sub(rb'"[^"\n]*"', b"", content.translate(None, others))  # drop quoted text
     is_even = outline == f"{separator * (width - 1)}\n".encode() * count
     has_empty_row = b"\n\n" in content.translate(None, f' \t"{separator}'.encode())
     if is_even and not has_empty_row and not (separator == " " and b"  " in content):

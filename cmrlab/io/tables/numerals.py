@@ -1,4 +1,4 @@
-"""From cells to numbers. A table has one decimal mark, and an unclear one is never guessed."""
+"""Read cells as numbers. A table has one decimal mark, and an unclear one is never guessed."""
 
 import math
 import re
@@ -29,18 +29,18 @@ def is_text(cell: str) -> bool:
 
 
 def to_number(cell: str, mark: str) -> float:
-    """NaN unless it is a finite number."""
+    """Return the cell's value, or NaN unless it is a finite number."""
     number = float(cell.translate(TO_PYTHON[mark])) if NUMERALS[mark].fullmatch(cell) else math.nan
     return number if math.isfinite(number) else math.nan
 
 
 def typed_number(text: str) -> float:
-    """From the command line, where the decimal mark is a point unless only a comma can be."""
+    """Read a number on the command line, whose decimal mark is a point if it can be."""
     return to_number(text, "." if NUMERALS["."].fullmatch(text) else ",")
 
 
 def decimal_mark(cells: Iterable[tuple[int, str]], usual: str) -> str:
-    """The mark of the cells, given with their lines, that can be read in only one way."""
+    """Find the decimal mark by a vote of the (line, cell) pairs that allow only one."""
     votes, unclear = Counter[str](), None
     for line, cell in cells:
         marks = [mark for mark in NUMERALS if NUMERALS[mark].fullmatch(cell)]

@@ -9,7 +9,7 @@ MAX_CELLS, MAX_COLUMNS = 50_000_000, 1_000_000
 
 
 class TableRow(NamedTuple):
-    line: int  # in the file, from 1
+    line: int  # its line in the file, counted from 1
     cells: list[str]  # up to the last that holds anything
     width: int = 0  # the count of cells, with any empty last ones
 
@@ -22,8 +22,8 @@ class Sheet(NamedTuple):
 
     content: bytes  # UTF-8, with \n between lines
     separator: str
-    title: str = ""  # if the format has several sheets in a file
-    remarks: Sequence[str] = ()  # on how the file was read
+    title: str = ""  # set if the format allows several sheets in a file
+    remarks: Sequence[str] = ()  # these tell the user how the file was read
     nominal: Sequence[int] = ()  # the columns that the file declares to be categories
 
     @classmethod
@@ -34,7 +34,7 @@ class Sheet(NamedTuple):
         return cls(text.getvalue().encode(), "\t", **fields)
 
     def rows(self, line: int = 1, keep_empty: bool = False) -> Iterator[TableRow]:
-        """Those that hold anything, or also those of empty cells. A blank line is never a row.
+        """Yield the rows that hold anything, or also those of empty cells, but no blank line.
 
         `line` is the number of the first line.
         """

@@ -10,12 +10,12 @@ import numpy as np
 from cmrlab.io.tables.totals import find_total
 from cmrlab.model.inputs import Array
 
-MAX_COLUMNS = 60  # that are looked at, so that a wide table is judged quickly
+MAX_COLUMNS = 60  # no more are looked at, so that a wide table is judged quickly
 MAX_SUMMARIES = 10  # rows of statistics at one end of a table
 MIN_SAMPLES = 4
-SAMPLE_SIZE = 1000  # values of a column, from which its decimals and its density are estimated
+SAMPLE_SIZE = 1000  # a column's decimals and density are estimated from this many values
 MAX_CHANCE = 1e-5  # a match that is likelier than this by chance does not count
-MAX_ROUNDING = 0.05  # as a share of a statistic, which has two significant digits at least
+MAX_ROUNDING = 0.05  # a statistic has at least two significant digits, so it errs by this share
 MAX_DECIMALS = 10
 MAX_FACTOR_LEVELS = 5
 # A sample may well hold these in some of its columns, so they must show in all.
@@ -34,7 +34,7 @@ def refuse_summaries(numbers: Array, lines: Any) -> None:
 
 
 def _statistic_rows(columns: Array) -> Iterator[tuple[int, str]]:
-    """Rows near either end that hold a statistic of all the rows that lie further in."""
+    """Yield the rows near either end that hold a statistic of all the rows further in."""
     n = columns.shape[1]
     units = [_last_digit_unit(_sample(column)) for column in columns]
     for count in range(min(MAX_SUMMARIES, n - MIN_SAMPLES), 0, -1):
@@ -44,9 +44,9 @@ def _statistic_rows(columns: Array) -> Iterator[tuple[int, str]]:
 
 
 def _statistic_in(cells: Array, others: Array, units: list[float]) -> str | None:
-    """One that two thirds of the filled cells match, and two at least, beyond coincidence."""
+    """Name a statistic that two thirds of the filled cells, and two at least, clearly match."""
     samples = {j: _sample(others[j]) for j in np.flatnonzero(~np.isnan(cells))}
-    filled = [j for j in samples if (samples[j] != cells[j]).any()]  # less the constant columns
+    filled = [j for j in samples if (samples[j] != cells[j]).any()]  # skip constant columns
     if sum(not _is_common(cells[j], samples[j]) for j in filled) < 2:
         return None  # common values prove nothing, so a long table of them need not be sorted
     needed, chances = max(2, 2 / 3 * len(filled)), defaultdict[str, list[float]](list)
@@ -68,7 +68,7 @@ def _statistic_in(cells: Array, others: Array, units: list[float]) -> str | None
 
 
 def _matches(cell: float, column: Array, unit: float) -> Iterator[tuple[str, float]]:
-    """The column's statistics that round to the cell, each with the chance of so close a match."""
+    """Yield the statistics that round to the cell, each with the chance of so close a match."""
     values, own_unit = np.sort(column[~np.isnan(column)]), _last_digit_unit(np.array([cell]))
     if len(values) < MIN_SAMPLES:
         return
@@ -84,7 +84,7 @@ def _matches(cell: float, column: Array, unit: float) -> Iterator[tuple[str, flo
 
 
 def _statistics(values: Array, rows: int) -> dict[str, Any]:
-    """Of rising values. Some have two definitions."""
+    """Compute the statistics of sorted values. Some have two common definitions."""
     n, mean = len(values), values.mean()
     lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
     deviations = values.std() * np.sqrt([1, n / (n - 1)])
@@ -108,7 +108,7 @@ def _is_common(cell: float, values: Array) -> bool:
 
 
 def _is_centre_point(cell: float, values: Array) -> bool:
-    """Whether it is midway between the few levels of a factor in a designed experiment."""
+    """Whether the cell is midway between the few levels of a factor in a designed experiment."""
     return (
         math.isclose(cell, (values[0] + values[-1]) / 2) and len(set(values)) <= MAX_FACTOR_LEVELS
     )
@@ -125,12 +125,12 @@ def _sample(column: Array) -> Array:
 
 
 def _density(values: Array, cell: float) -> float:
-    """Of the values around the cell, estimated from the nearest quarter of them."""
+    """Estimate the density of the values at the cell, from the nearest quarter of them."""
     return 0.25 / (2 * np.sort(np.abs(values - cell))[len(values) // 4])
 
 
 def _last_digit_unit(values: Array) -> float:
-    """That of the last decimal, in most of the values: 0.01 for 2.75."""
+    """Return the unit of the last decimal that most of the values have: 0.01 for 2.75."""
     for decimals in range(MAX_DECIMALS):
         if 2 * np.count_nonzero(np.abs(values.round(decimals) - values) < 1e-12) > len(values):
             return 10.0**-decimals

@@ -9,19 +9,19 @@ from cmrlab.model.inputs import Array
 
 MIN_TERMS = 3  # a sum of fewer is too often a coincidence
 SUM_ROUNDING = 1e-3  # as a share of the sum
-# So that a large table is judged quickly: rows under one subtotal, and suspects.
+# These limits on the rows of a subtotal and on the candidates keep a large table quick.
 MAX_BLOCK_ROWS, MAX_CANDIDATES = 5000, 20
 
 
 @np.errstate(all="ignore")  # huge numbers overflow, and then match nothing
 def find_total(columns: Array) -> int | None:
-    """Its row. It must show in two columns, but only in a third of them, as rates do not add."""
+    """Find a row that is a sum in two columns and in a third of them, as rates do not add up."""
     found = Counter(i for column in columns for i in _sums(column))
     return next((i for i, n in found.most_common(1) if n >= max(2, len(columns) / 3)), None)
 
 
 def _sums(column: Array) -> Iterator[int]:
-    """The rows that sum those above, those below or both."""
+    """Yield the rows that are the sum of those above them, below them or both."""
     size = np.abs(column)
     if len(nonzero := np.flatnonzero(size > 0)) <= MIN_TERMS:
         return

@@ -38,7 +38,7 @@ class ExactProblem:
         self.observed = np.full(problem.Y.shape, True) if model.observed is None else model.observed
 
     def objective(self, B: Array) -> tuple[float, float]:
-        """Floats between which F(B) lies."""
+        """Return two floats between which F(B) lies."""
         with _PRECISION, ctx.workprec(BITS):
             if (penalty := self.g.value(_exact(B).tolist())) == arb.pos_inf():
                 return math.inf, math.inf
@@ -46,7 +46,7 @@ class ExactProblem:
             return _below(F), -_below(-F)
 
     def feasible_point(self, candidates: Iterable[Array]) -> tuple[Array, float]:
-        """The first U that is exactly feasible, and a float that is at most its dual objective."""
+        """Return the first exactly feasible U, and a lower bound on its dual objective."""
         with _PRECISION, ctx.workprec(BITS):
             for candidate in candidates:
                 exact = _exact(U := np.where(self.observed, candidate, 0.0))
@@ -57,7 +57,7 @@ class ExactProblem:
                 if cost is not None:
                     pairs = zip(self.Y.entries(), exact.entries(), strict=True)
                     return U, _below(total(y * u for y, u in pairs) - loss_cost - cost)
-        return np.zeros(self.observed.shape), 0.0  # which is always feasible
+        return np.zeros(self.observed.shape), 0.0  # U = 0 is always feasible
 
     def _observed(self, R: arb_mat) -> Vectors:
         columns = zip(R.transpose().tolist(), self.observed.T, strict=True)
@@ -65,7 +65,7 @@ class ExactProblem:
 
 
 def why_unsupported(model: Model) -> str | None:
-    """Why balls cannot prove this model's bounds, if they cannot."""
+    """Say why `rigorous=True` does not support this model, or return None if it does."""
     if not model.is_built_in:
         return "a term of your own computes in floating point"
     if len(model.free):
@@ -106,7 +106,7 @@ def _exact(A: Array) -> arb_mat:
 
 
 def _below(ball: arb) -> float:
-    """A float that is at most every number in the ball."""
+    """Return a float that is at most every number in the ball."""
     value = float(ball.lower()) if ball.is_finite() else -math.inf
     while value > -math.inf and not arb(value) <= ball:
         value = math.nextafter(value, -math.inf)

@@ -48,7 +48,7 @@ def digest(arrays: dict[str, Any]) -> str:
 
 
 def read(path: Path) -> dict[str, Any]:
-    """The entries of a certificate that matches its checksum, without the checksum."""
+    """Check a certificate against its checksum, and return its other entries."""
     try:
         if _version_of(file := open_npz(path)) is None:
             raise ValueError(f"{path} is not a cmrlab certificate.")
@@ -63,7 +63,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def saved_model(path: Path) -> Model | None:
-    """The model of a data file that is a certificate, unless that model is CMR."""
+    """Return the model of a data file that is a certificate, or None if it is CMR or absent."""
     if format_of(path).contents is not Contents.ARRAYS:
         return None
     if _version_of(file := format_of(path).read(path)) in (None, 1):
@@ -75,7 +75,7 @@ def saved_model(path: Path) -> Model | None:
 
 
 def _version_of(file: ArrayFile) -> int | None:
-    """The format version of a certificate, and None for any other file."""
+    """Return the format version of a certificate, and None for any other file."""
     scalars = {key for key, header in file.headers.items() if header.loadable and not header.shape}
     label = file.load(scalars & {"format", "version"}) if "format" in scalars else {}
     if str(label.get("format")) != FORMAT:
@@ -105,7 +105,7 @@ def _names_its_model(arrays: dict[str, Any]) -> bool:
 
 
 def _require_canonical_entries(arrays: dict[str, Any]) -> None:
-    """Only what `save` writes, so that no reader has to choose, cast or broadcast."""
+    """Accept only what `save` writes, so that no reader has to choose, cast or broadcast."""
     if _names_its_model(arrays):  # those entries are checked as the model is put together
         arrays = {name: x for name, x in arrays.items() if not model_entries.is_entry(name)}
     known = {"format", "version", "verdict", "rigorous", *NUMBERS, *MATRICES}

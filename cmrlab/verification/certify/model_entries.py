@@ -34,7 +34,7 @@ def to_entries(model: Model) -> dict[str, Any]:
 
 
 def from_entries(arrays: Mapping[str, Any], shape: tuple[int, int, int]) -> Model:
-    """The model for this n, d and m, if its entries are just what `to_entries` would write."""
+    """Build the model for this n, d and m, if its entries are just what `to_entries` writes."""
     loss, penalty = (_term(role, arrays) for role in ROLES)
     model = Model.of(shape, 2, loss, penalty, arrays.get("free", ()), arrays.get("observed"))
     expected = to_entries(model)

@@ -19,7 +19,7 @@ from cmrlab.verification.certify import certificate_file
 from cmrlab.verification.certify.certificate_file import InvalidCertificate
 from cmrlab.verification.certify.judgement import Judgement, Verdict, judge
 
-OVERFLOW = 1e150  # near this the square of a float overflows, and a ball goes on
+OVERFLOW = 1e150  # near this the square of a float overflows, but that of a ball does not
 
 
 def recheck(path: str | PathLike[str], rigorous: bool = False) -> Judgement:
@@ -31,7 +31,7 @@ def recheck(path: str | PathLike[str], rigorous: bool = False) -> Judgement:
     with _errors_as_invalid(path):
         problem = certificate_file.problem_of(arrays)
         rigorous = bool(arrays["rigorous"]) or rigorous
-    if rigorous:  # a model that balls cannot prove is no fault of the file's
+    if rigorous:  # an unsupported model is no fault of the file's
         from cmrlab.verification.certify import balls
 
         balls.require_supported(problem.model)
@@ -69,7 +69,7 @@ def _judge(problem: Problem, arrays: dict[str, Any], rigorous: bool) -> Judgemen
 def _rejudge(
     found: Judgement, U: Array, better: Array | None, claim: Verdict
 ) -> tuple[Judgement, Verdict]:
-    """A second judgement, and the verdict to hold it to. The first may have gone by rounding."""
+    """Judge again a case that rounding may have decided, and return the verdict to expect."""
     from cmrlab.verification.certify import balls
 
     problem, B, tol = found.problem, found.B, found.tol
