@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import chardet
-
 from cmrlab.io import files
 from cmrlab.io.formats import TABLE_FILES, listed_suffixes
 from cmrlab.io.tables.sheet import require_cells
@@ -41,6 +39,8 @@ def read_text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
 
 
 def _encoding_of(content: bytes) -> str:
+    import chardet  # slow to import
+
     found = chardet.detect(
         content, max_bytes=MAX_TEXT_BYTES, include_encodings=ENCODINGS, compat_names=False
     )

@@ -4,7 +4,7 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from cmrlab.io import files
 from cmrlab.io.child import call_in_child
@@ -40,5 +40,4 @@ def _sheet(sheet: CalamineSheet, max_cells: int) -> Sheet:
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1] if left < width else []:
             row[left] = rows[top][left]  # a cell that is merged downwards holds for all its rows
-    shown = ([x.value if type(x) is CellError else x for x in row] for row in rows)
-    return Sheet.from_rows(shown, title=sheet.name)
+    return Sheet.from_rows(rows, title=sheet.name)
