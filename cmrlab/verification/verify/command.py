@@ -25,6 +25,7 @@ ANSWER_BYTES = 2**20  # any answer may be this large
 BYTES_PER_ENTRY = 64  # and this much larger for each entry of B
 TAIL_BYTES = 350  # a failure quotes this much of the end of standard error
 POLL_SECONDS = 0.005
+EXIT_SECONDS = 2  # a killed program is given this long to end
 
 
 class CannotStart(OSError):
@@ -133,7 +134,9 @@ def _running(words: list[str], out: IO[bytes], err: IO[bytes]) -> Iterator[subpr
     finally:
         with suppress(ProcessLookupError, PermissionError):  # nothing of the group is left
             os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        # A signal may have left Popen's lock held, and then a wait with no limit would never end.
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(EXIT_SECONDS)
 
 
 def _wait_briefly(process: subprocess.Popen[bytes]) -> int | None:
