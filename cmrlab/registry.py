@@ -1,6 +1,7 @@
 """The built-in terms by name: whatever `cmrlab.losses` and `cmrlab.penalties` export.
 
 The commands, saved certificates, the hypothesis strategies and the conformance tests read this.
+A new term must be written again in `cmrlab_reference` and in tests/exact.py, which judge it.
 """
 
 from cmrlab import losses, penalties

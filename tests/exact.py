@@ -120,6 +120,7 @@ def _definition(term, A, rows):
         inside = np.where((row_norms(A, dual(term.p)) <= 1)[:, None], A, inside)
         value = row_norms(A, term.p).sum() + term.ridge * (A**2).sum() / 2
         return value, 0, ((A - inside) ** 2).sum() / (2 * term.ridge)
+    assert name == "Rows", f"Add the definition of {name} here."
     w, pressing = 1 if term.weights is None else term.weights[rows], A
     value = (w * row_norms(A, term.p)).sum()
     if term.nonnegative:

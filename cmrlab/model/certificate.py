@@ -63,8 +63,8 @@ class Certificate:
         """The same pair with smaller rounding margins, at some ten times the cost."""
         primal, dual = self.primal, self.dual
         return Certificate(
-            primal if primal.is_accurate else primal.in_extended_precision(),
-            dual if dual.is_accurate else dual.in_extended_precision(),
+            primal if primal.is_extended else primal.in_extended_precision(),
+            dual if dual.is_extended else dual.in_extended_precision(),
         )
 
     def audited(self) -> Self:

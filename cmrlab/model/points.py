@@ -1,7 +1,11 @@
 """The two halves of a certificate: a B with its upper bound, and a U with its lower bound.
 
 A point forms its own product with X, so a solver's mistake cannot enter a bound. Everything else
-follows from that product, by the formulas of duality.py and the margins of rounding.py.
+follows from that product by the formulas of duality.py. In exact arithmetic that would be all:
+
+    objective = F(B),    scale = dual_scale(guess),    U = guess/scale,    lower_bound = D(U).
+
+rounding.py moves the objective, the scale and the lower bound by margins of about 1e-14 each.
 """
 
 import math
@@ -26,7 +30,7 @@ class PrimalPoint(ReadOnlyArrays):
     B: Array
     support: Indices  # the rows of B outside which it is zero
     residual: Array  # Y − XB
-    is_accurate: bool = False  # whether that was formed in extended precision
+    is_extended: bool = False  # whether that was formed in extended precision
 
     @classmethod
     def of(cls, problem: Problem, B: Array) -> Self:
@@ -41,16 +45,16 @@ class PrimalPoint(ReadOnlyArrays):
     def at_start(cls, problem: Problem) -> Self:
         B, free = np.zeros((problem.d, problem.m)), problem.model.free
         B[free] = problem.start.free_rows
-        return cls(problem, B, free, problem.start.unmasked_residual, is_accurate=True)
+        return cls(problem, B, free, problem.start.unmasked_residual, is_extended=True)
 
     def in_extended_precision(self) -> "PrimalPoint":
         problem, B, support = self.problem, self.B, self.support
         R = accurate_products.residual(problem.Y, problem.design.columns(support), B[support])
-        return PrimalPoint(problem, B, support, read_only(R), is_accurate=True)
+        return PrimalPoint(problem, B, support, read_only(R), is_extended=True)
 
     def with_rows(self, problem: Problem, B: Array, support: Indices) -> "PrimalPoint":
         """The same point in a problem that has more or fewer of its zero rows, with its bound."""
-        point = PrimalPoint(problem, B, support, self.residual, self.is_accurate)
+        point = PrimalPoint(problem, B, support, self.residual, self.is_extended)
         vars(point).update(value=self.value, margin=self.margin)
         return point
 
@@ -61,7 +65,7 @@ class PrimalPoint(ReadOnlyArrays):
     @cached_property
     def margin(self) -> float:
         return rounding.primal_margin(
-            self.problem, self.B, self.support, self.residual, self.value, self.is_accurate
+            self.problem, self.B, self.support, self.residual, self.value, self.is_extended
         )
 
     @cached_property
@@ -75,7 +79,7 @@ class DualPoint(ReadOnlyArrays):
     problem: Problem
     guess: Array  # U, before it is scaled to be feasible
     correlations: Array  # Xᵀ times the guess
-    is_accurate: bool = False  # whether that was formed in extended precision
+    is_extended: bool = False  # whether that was formed in extended precision
 
     @classmethod
     def of(cls, problem: Problem, guess: Array) -> Self:
@@ -88,12 +92,14 @@ class DualPoint(ReadOnlyArrays):
 
     def in_extended_precision(self) -> "DualPoint":
         G = accurate_products.transpose_times(self.problem.design, self.guess)
-        return DualPoint(self.problem, self.guess, read_only(G), is_accurate=True)
+        return DualPoint(self.problem, self.guess, read_only(G), is_extended=True)
 
     def with_rows(self, problem: Problem, rows: Indices) -> "DualPoint":
         """The same point in the problem on these rows, which has fewer dual constraints."""
-        point = DualPoint(problem, self.guess, self.correlations[rows], self.is_accurate)
-        kept = {name: getattr(self, name) for name in ("exact_scale", "scale", "U", "_bound")}
+        point = DualPoint(problem, self.guess, self.correlations[rows], self.is_extended)
+        kept = {
+            name: getattr(self, name) for name in ("scale_without_margin", "scale", "U", "_bound")
+        }
         vars(point).update(kept, kkt_ratios=self.kkt_ratios[rows])
         return point
 
@@ -103,14 +109,16 @@ class DualPoint(ReadOnlyArrays):
         return kkt.row_thresholds(self.problem, self.correlations) / self.problem.lam
 
     @cached_property
-    def exact_scale(self) -> float:
+    def scale_without_margin(self) -> float:
         return duality.dual_scale(self.problem, self.guess, self.correlations)
 
     @cached_property
     def scale(self) -> float:
         """The divisor that makes the guess dual feasible, rounding margin included."""
         has_ratios = isinstance(self.problem.model.on_penalised, RowSeparableNorm)
-        return self._errors.safe_scale(self.exact_scale, self.kkt_ratios if has_ratios else None)
+        return self._errors.safe_scale(
+            self.scale_without_margin, self.kkt_ratios if has_ratios else None
+        )
 
     @cached_property
     def U(self) -> Array:
@@ -131,16 +139,16 @@ class DualPoint(ReadOnlyArrays):
     @property
     def scaling_margin(self) -> float:
         """The share by which U has been scaled down for rounding alone."""
-        return self.scale / self.exact_scale - 1
+        return self.scale / self.scale_without_margin - 1
 
     @cached_property
     def _bound(self) -> tuple[float, float]:
         """D(U) as computed, and the most by which that can be too high."""
-        inner = accurate_products.inner_product if self.is_accurate else inner_product
+        inner = accurate_products.inner_product if self.is_extended else inner_product
         G = self.correlations / self.scale
         value = duality.dual_value(self.problem, self.U, G, inner)
         return value, self._errors.margin(self.U, G, self.scale, value)
 
     @cached_property
     def _errors(self) -> rounding.DualErrors:
-        return rounding.DualErrors(self.problem, self.guess, self.correlations, self.is_accurate)
+        return rounding.DualErrors(self.problem, self.guess, self.correlations, self.is_extended)

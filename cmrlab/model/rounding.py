@@ -3,7 +3,7 @@
 A sum of k products, in any order, errs by at most k·u·Σ|terms|, where u is the unit roundoff
 (Higham, Accuracy and Stability of Numerical Algorithms, 2002, section 3.1). The rounding margins
 that follow are usually negligible. Where they are not, the products are formed again by
-accurate_products.py, and `is_accurate` selects the smaller error bounds of those.
+accurate_products.py, and `is_extended` selects the smaller error bounds of those.
 """
 
 import math
@@ -46,7 +46,7 @@ def relative_error(problem: Problem) -> float:
 
 
 def primal_margin(
-    problem: Problem, B: Array, support: Indices, R: Array, value: float, is_accurate: bool
+    problem: Problem, B: Array, support: Indices, R: Array, value: float, is_extended: bool
 ) -> float:
     """The most by which the computed `value` can differ from F(B)."""
     margin = relative_error(problem) * value
@@ -54,7 +54,7 @@ def primal_margin(
         return margin
     X, terms = problem.design, len(support)
     sizes = _stored_norms(X)[support] @ np.abs(B[support])
-    errors = _product_error(X, terms, terms if is_accurate else None) * sizes  # one per response
+    errors = _product_error(X, terms, terms if is_extended else None) * sizes  # one per response
     return margin + _loss_change(problem, R, errors) + UNDERFLOW
 
 
@@ -71,12 +71,12 @@ class DualErrors:
     projection of U, and the distance to it counts as one more error.
     """
 
-    def __init__(self, problem: Problem, U: Array, G: Array, is_accurate: bool) -> None:
+    def __init__(self, problem: Problem, U: Array, G: Array, is_extended: bool) -> None:
         X, free = problem.design, problem.model.free
-        self.problem, self.is_accurate = problem, is_accurate
+        self.problem, self.is_extended = problem, is_extended
         self.lengths = column_norms(U) + math.sqrt(UNDERFLOW)
         # One more u is for rounding U as it is scaled.
-        factor = _product_error(X, problem.n, 0 if is_accurate else None) + ROUNDOFF
+        factor = _product_error(X, problem.n, 0 if is_extended else None) + ROUNDOFF
         self.in_G = factor * float(self.lengths.max())  # the error of G_jk, divided by ‖X_j‖₂
         self.in_U = 0.0  # the norm of the error in each column of U
         if problem.free_span is not None:
@@ -112,7 +112,7 @@ class DualErrors:
         of_conjugates = max(worst - computed, 0) + relative_error(problem) * worst
 
         roundings = problem.n + 2.0
-        if self.is_accurate:
+        if self.is_extended:
             roundings = roundings * accurate_products.error_factor(problem.n) + 1
         in_sum = (roundings + min(problem.m, PAIRWISE)) * ROUNDOFF * lengths
         of_inner = problem.start.norms @ (in_sum + in_U) + _start_errors(problem) @ lengths

@@ -96,8 +96,12 @@ def default_max_iter(solver: Solver) -> int:
 
 
 def chosen_settings(solver: Solver, problem: Problem) -> dict[str, float]:
-    """The values that one of the paper's solvers takes from this problem, such as its rho."""
-    return solver.settings(problem) if isinstance(solver, ADMM | APG | PDHG | Subgradient) else {}
+    """The values that a solver takes from this problem, such as its rho.
+
+    They come from its method `settings`, if that is the library's. A user's may mean anything.
+    """
+    settings: Any = getattr(solver, "settings", None)
+    return settings(problem) if getattr(settings, "__module__", "").startswith("cmrlab.") else {}
 
 
 def by_label(solvers: object) -> dict[str, Any]:

@@ -96,7 +96,7 @@ class _Run:
             if is_due:
                 next_check = self.t + _interval(self.t)
             unchecked = None if is_due or self.is_watched else iterate
-            if unchecked is None and (status := self._check(iterate, is_timed=is_due)):
+            if unchecked is None and (status := self._check(iterate, is_due)):
                 return status
         if unchecked is not None and (status := self._check(unchecked)):
             return status
@@ -104,8 +104,11 @@ class _Run:
             return Status.MAX_ITER
         return Status.MAX_TIME if goal.is_overdue else Status.SOLVER_STOPPED
 
-    def _check(self, iterate: Iterate, is_timed: bool = True) -> Status | None:
-        """Take in one iterate, and say whether the run is over."""
+    def _check(self, iterate: Iterate, is_due: bool = True) -> Status | None:
+        """Certify one iterate, and say whether the run is over.
+
+        A certificate that is not due is formed only for the trace, which leaves out its time.
+        """
         entered, now = perf_counter(), self._certificate(iterate)
         if _has_diverged(now):
             return Status.DIVERGED
@@ -117,7 +120,7 @@ class _Run:
             self.best = latest
         else:
             self.best = Certificate(self.best.primal, latest.dual)
-        if self.is_watched and self._report(now, perf_counter() if is_timed else entered):
+        if self.is_watched and self._report(now, perf_counter() if is_due else entered):
             return status or Status.CALLBACK
         return status
 

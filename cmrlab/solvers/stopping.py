@@ -13,10 +13,11 @@ AT_FLOOR = 4  # a gap within this factor of its rounding margin will not close a
 
 
 class StoppingRule:
-    """The duality gap must be within the goal's tolerances, and must hide no response.
+    """A run has converged once  objective − lower_bound ≤ tol·objective.
 
-    The second condition is explained in model/hidden_responses.py. An inner run skips it, because
-    the outer run has already turned it into a smaller tol.
+    If one response is a tiny part of the objective, the duality gap must also be small beside that
+    part; model/hidden_responses.py has the reason. An inner run skips this second test, because the
+    outer run has already turned it into a smaller tol. The rest of the class is about rounding.
     """
 
     def __init__(self, goal: Goal, is_inner: bool = False) -> None:

@@ -260,9 +260,15 @@ def test_a_penalty_declares_no_less_than_is_true_of_it(g):
     assert isinstance(g, RowSeparable) == (
         g.value(abs(B)) == close(g.value(part) + g.value(abs(B) - part))
     )
-    assert (g.gauge(B) == 0) == (g.value(2 * part) > 2.001 * g.value(part))
+    assert (g.gauge(B) == 0) == (g.value(2e6 * part) > 2.001 * g.value(1e6 * part))
     if isinstance(g, penalties.Rows):
         assert is_unweighted_rows(g) == (g.value(B) == close(np.linalg.norm(B, g.p, axis=1).sum()))
+
+
+@pytest.mark.parametrize("name", [*LOSSES, *PENALTIES])
+def test_the_reference_has_each_built_in_term_in_its_own_words(name):
+    written_again = cmrlab_reference.losses.__all__ + cmrlab_reference.penalties.__all__
+    assert name in written_again, "Add it to losses.py or penalties.py of cmrlab_reference."
 
 
 def test_a_short_list_of_settings_is_shown_and_a_long_one_counted():
