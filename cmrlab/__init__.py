@@ -1,4 +1,7 @@
-"""Calibrated multivariate regression, with a proof of optimality on every answer."""
+"""Calibrated multivariate regression, with a proof of optimality on every answer.
+
+To read how one is found and proved, start at model/__init__.py.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

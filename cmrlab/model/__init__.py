@@ -6,7 +6,8 @@ To follow a solve, read these in turn:
     terms/term.py, its first class     the value, prox, gauge and conjugate of a loss or penalty
     ../solvers/solve.py                the entry
     ../solvers/paper/admm.py           the iteration
-    ../solvers/driver.py               the loop, which stops once the duality gap is small
+    ../solvers/driver.py               the loop, which certifies the iterates
+    ../solvers/stopping.py, its rule   when the gap is small enough
     duality.py                         the two bounds
     points.py, certificate.py          those bounds at a given B and U, and their gap
 
