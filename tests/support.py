@@ -76,6 +76,15 @@ def smoothed_objective(problem, B, mu):
     return smoothed_loss(problem, B, mu) + problem.lam * norms_of_rows(B, problem.p).sum()
 
 
+def assert_converged_when_due(problem, s, tol):
+    """A run converges only within tol, and it must once its gap is too small to hide a response."""
+    assert s.converged <= (s.gap <= tol)
+    R = problem.start.residual
+    parts = [problem.loss(R * (np.arange(problem.m) == k)) for k in range(problem.m)]
+    if s.objective - s.lower_bound <= 1e-3 * min(filter(None, parts), default=np.inf):
+        assert s.converged == (s.gap <= tol)
+
+
 def assert_true_certificate(problem, s):
     """U is feasible, and the figures that were reported are those of B and U."""
     X, Y, lam, p = problem.X, problem.Y, problem.lam, problem.p
@@ -83,6 +92,9 @@ def assert_true_certificate(problem, s):
     objective = np.linalg.norm(Y - X @ s.B, axis=0).sum() + lam * norms_of_rows(s.B, p).sum()
     assert np.linalg.norm(s.U, axis=0).max() <= 1 + 1e-12
     assert (norms_of_rows(X.T @ s.U, q) <= lam + 1e-12 * (lam + np.linalg.norm(X, axis=0))).all()
-    assert s.objective == pytest.approx(objective, rel=1e-10, abs=0)
+    # The objective includes the rounding of XB, and no row of an answer exceeds F(0)/lam.
+    rounding = min(1e-16 * problem.d * np.linalg.norm(X, axis=0).max() / lam, 1e-9)
+    at_zero = np.linalg.norm(Y, axis=0).sum()
+    assert s.objective == pytest.approx(objective, rel=1e-10, abs=rounding * at_zero)
     assert s.lower_bound == pytest.approx((Y * s.U).sum(), rel=1e-10, abs=1e-10 * objective)
     assert s.gap == pytest.approx(1 - s.lower_bound / objective if objective else 0, abs=1e-10)

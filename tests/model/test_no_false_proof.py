@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from support import BASE_X, BASE_Y, base_problem, may_not_converge
+from support import BASE_X, BASE_Y, assert_converged_when_due, base_problem, may_not_converge
 
 import cmrlab
 import cmrlab_reference
@@ -29,10 +29,7 @@ def test_solve_is_true_in_exact_arithmetic(problem, solver, as_sparse):
         problem = Problem(sparse.csc_array(problem.X), problem.Y, problem.lam, problem.p)
     s = solve(problem, solver, max_iter=2 if solver == "auto" else 100, max_time=0.1)
     exact.assert_exactly_true(problem, s)
-    sizes = np.linalg.norm(problem.Y, axis=0)
-    assert s.converged <= (s.gap <= 1e-8)
-    if s.objective - s.lower_bound <= 1e-3 * sizes[sizes > 0].min(initial=np.inf):
-        assert s.converged == (s.gap <= 1e-8)
+    assert_converged_when_due(problem, s, 1e-8)
 
 
 @given(exact.ill_scaled_problems(), st.sampled_from([0, 1e-15, 1e-9, 1e-3, 1e200]), st.booleans())
@@ -47,10 +44,11 @@ def test_certify_and_recheck_are_true_in_exact_arithmetic(problem, error, rigoro
     assert again.verdict == c.verdict
     for claim in c, again:
         exact.assert_exactly_true(problem, claim)
-        assert (claim.verdict == "optimal") == (claim.gap <= 1e-6)
+        assert claim.tol <= 1e-6  # it is less where 1e-6 would hide a response
+        assert (claim.verdict == "optimal") == (claim.gap <= claim.tol)
         if claim.verdict == "suboptimal":
             better, F = (exact.objective(problem, B) for B in (claim.better, claim.B))
-            assert better < (1 - Fraction(1e-6)) * F
+            assert better < (1 - Fraction(claim.tol)) * F
 
 
 @may_not_converge

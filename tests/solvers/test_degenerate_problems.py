@@ -5,7 +5,7 @@ import pytest
 from conic import CLOSED, assert_truthful, closed_bracket
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_true_certificate, may_not_converge
+from support import assert_converged_when_due, assert_true_certificate, may_not_converge
 
 import cmrlab
 import cmrlab_reference
@@ -21,7 +21,7 @@ def test_every_solver_reports_a_true_gap_wherever_it_is_stopped(problem, max_ite
         steps = max_iter // 15 if name == "admm-exact" else max_iter  # each is a run of its own
         s = cmrlab.solve(problem, name, tol=1e-6, max_iter=steps)
         assert_truthful(problem, s, bracket)
-        assert s.converged == (s.gap <= 1e-6)
+        assert_converged_when_due(problem, s, 1e-6)
 
 
 @may_not_converge
@@ -31,7 +31,7 @@ def test_far_below_the_promised_lam_the_gap_is_still_true(problem):
     witness = cmrlab_reference.solve(problem.X, problem.Y, problem.lam, problem.p).objective
     for name in "auto", "admm", "apg":
         s = cmrlab.solve(problem, name, max_iter=30, max_time=0.05)
-        assert s.converged == (s.gap <= 1e-8)
+        assert_converged_when_due(problem, s, 1e-8)
         assert s.objective - witness <= (s.gap + 1e-10) * s.objective
 
 

@@ -6,7 +6,13 @@ from conic import CLOSED
 from families import Family
 from hypothesis import given
 from hypothesis import strategies as st
-from support import examples, gaussian_problem, iterates, may_not_converge
+from support import (
+    assert_converged_when_due,
+    examples,
+    gaussian_problem,
+    iterates,
+    may_not_converge,
+)
 
 import cmrlab
 import cmrlab_reference
@@ -99,7 +105,7 @@ def test_no_backend_refutes_any_solver_wherever_it_is_stopped(problem, max_iter)
     for name in NAMED_SOLVERS:
         steps = max_iter // 20 if name in ("auto", "admm-exact") else max_iter  # each is a run
         s = cmrlab.solve(problem, name, tol=1e-6, max_iter=steps, max_time=0.2)
-        assert s.converged == (s.gap <= 1e-6)
+        assert_converged_when_due(problem, s, 1e-6)
         assert all(s.lower_bound <= r.objective and r.lower_bound <= s.objective for r in brackets)
 
 
